@@ -1,0 +1,1 @@
+"""The fitted combiner, and the methods that fit one."""

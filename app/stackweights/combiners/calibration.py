@@ -1,0 +1,128 @@
+"""Calibration: `softmax(scale · z + offsets)`, fitted by penalised maximum likelihood."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stackweights.fields import Fields
+from stackweights.profiles.data import Floats, Indices, Profiles
+from stackweights.profiles.metrics import Labelled
+from stackweights.profiles.probabilities import class_max, class_sum, softmax
+
+# More rows than this no longer change a handful of parameters.
+_MOST_CELLS = 200_000
+_SMALLEST_SCALE = 1e-6
+_NEWTON_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    scale: float
+    offsets: Floats  # [N]
+
+    def apply(self, logits: Floats) -> Floats:
+        """[n, N] probabilities."""
+        return softmax(self.scale * logits + self.offsets)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"scale": float(self.scale), "offsets": self.offsets.tolist()}
+
+    @classmethod
+    def from_fields(cls, fields: Fields, n_classes: int) -> "Calibration":
+        fields.require("scale")
+        return cls(fields.number("scale", 1.0), fields.array("offsets", (n_classes,)))
+
+
+def fit_calibration(logits: Floats, truth: Labelled, *, offsets: bool = True) -> Calibration:
+    """Calibrate [n, N] scores of any scale, which should be held-out ones.
+
+    Half a row of uniform labels keeps the scale finite on separable data, and a unit normal
+    prior keeps the offset of a class without rows finite. The scale stays above zero.
+    """
+    rows = _sample_rows(logits, truth.labels)
+    weights = truth.weights[rows]
+    if len(rows) < len(logits):
+        shares = np.bincount(truth.labels, truth.weights)[truth.labels[rows]]
+        weights = weights * shares / np.bincount(truth.labels[rows], weights)[truth.labels[rows]]
+    weights = weights / weights.sum()
+    centred = logits[rows] - class_sum(logits[rows]) / logits.shape[1]
+    spread = float(np.sqrt(weights @ class_sum(centred**2)[:, 0])) or 1.0
+    effective_rows = float(truth.weights.sum() ** 2 / (truth.weights @ truth.weights))
+    problem = _Likelihood(centred / spread, truth.labels[rows], weights, effective_rows)
+    solution = problem.minimise(problem.n_classes + 1 if offsets else 1)
+    return Calibration(float(solution[0] / spread), solution[1:])
+
+
+def fit_margin_scales(data: Profiles) -> Floats:
+    """[M] the factor that makes each model's margins logits; 1 for other score types."""
+    scales = np.ones(data.n_models)
+    for j, kind in enumerate(data.score_types):
+        if kind == "margin":
+            scales[j] = fit_calibration(data.scores[:, j], data, offsets=False).scale
+    return scales
+
+
+def _sample_rows(logits: Floats, labels: Indices) -> Indices:
+    """All rows, or an even sample of each class that is too large."""
+    if logits.size <= _MOST_CELLS:
+        return np.arange(len(labels))
+    counts = np.bincount(labels)
+    per_class = max(200, _MOST_CELLS // logits.shape[1] ** 2)
+    chance = (per_class / np.maximum(counts, 1))[labels]
+    return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chance)
+
+
+class _Likelihood:
+    """The objective in `(scale, offsets)`, with Newton's method."""
+
+    def __init__(self, logits: Floats, labels: Indices, weights: Floats, rows: float) -> None:
+        self.logits, self.weights = logits, weights
+        self.n_classes = logits.shape[1]
+        smoothing = 0.5 / (rows + 1)
+        targets = np.full(logits.shape, smoothing / self.n_classes)
+        targets[np.arange(len(labels)), labels] += 1 - smoothing
+        self.observed = np.append(weights @ class_sum(targets * logits), weights @ targets)
+        self.ridge = np.append(1e-9, np.full(self.n_classes, 1 / rows))
+
+    def minimise(self, n_free: int) -> Floats:
+        point = np.append(1.0, np.zeros(self.n_classes))
+        value, probabilities = self._evaluate(point)
+        for _ in range(_NEWTON_STEPS):
+            step, decrease = self._newton_step(point, probabilities, n_free)
+            if decrease < 1e-10:
+                break
+            for length in 0.5 ** np.arange(30):
+                trial = point - length * step
+                trial[0] = max(trial[0], _SMALLEST_SCALE)
+                trial_value, trial_probabilities = self._evaluate(trial)
+                if trial_value < value:
+                    point, value, probabilities = trial, trial_value, trial_probabilities
+                    break
+            else:
+                break
+        return point
+
+    def _evaluate(self, point: Floats) -> tuple[float, Floats]:
+        shifted = point[0] * self.logits + point[1:]
+        highest = class_max(shifted)
+        powers = np.exp(shifted - highest)
+        totals = class_sum(powers)
+        normaliser = self.weights @ (np.log(totals) + highest)[:, 0]
+        value = normaliser - self.observed @ point + self.ridge @ point**2 / 2
+        return float(value), powers / totals
+
+    def _newton_step(self, point: Floats, fitted: Floats, n_free: int) -> tuple[Floats, float]:
+        mean = class_sum(fitted * self.logits)
+        weighted = fitted * self.weights[:, None]
+        shares = self.weights @ fitted
+        gradient = np.append(self.weights @ mean, shares) - self.observed + self.ridge * point
+        deviation = self.logits - mean
+        hessian = np.diag(self.ridge + np.append(np.vdot(weighted * deviation, deviation), shares))
+        hessian[0, 1:] = hessian[1:, 0] = self.weights @ (fitted * deviation)
+        hessian[1:, 1:] -= weighted.T @ fitted
+        first = int(point[0] <= _SMALLEST_SCALE and gradient[0] > 0)
+        free = slice(first, n_free)
+        step = np.zeros_like(point)
+        step[free] = np.linalg.solve(hessian[free, free], gradient[free])
+        return step, float(gradient @ step)

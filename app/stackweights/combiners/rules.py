@@ -1,0 +1,84 @@
+"""The fixed rules, the weighted vote and the best single model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stackweights.combiners.calibration import fit_calibration, fit_margin_scales
+from stackweights.combiners.formulas import CALIBRATION_FLOOR, RuleFormula, apply_in_blocks
+from stackweights.combiners.method import FitContext, Fitted, Method, Shape
+from stackweights.fields import Fields
+from stackweights.limits import Limits
+from stackweights.profiles.data import Floats, Profiles
+from stackweights.profiles.metrics import Metric
+from stackweights.profiles.probabilities import normalise, to_probabilities
+
+FIXED_RULES = ("equal", "product", "max", "min", "median", "vote")
+
+
+def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
+    Fields(options, "method", allowed=())
+    if name in FIXED_RULES:
+        return FixedRule(name)
+    return BestSingle() if name == "best_single" else WeightedVote()
+
+
+@dataclass(frozen=True)
+class FixedRule:
+    name: str
+
+    def fit(self, data: Profiles, context: FitContext) -> Fitted:
+        rule = "mean" if self.name == "equal" else self.name
+        weights = np.full(data.n_models, 1 / data.n_models)
+        return Fitted(RuleFormula(rule, weights, fit_margin_scales(data)), {"name": self.name})
+
+
+class WeightedVote:
+    """Each model's vote counts in proportion to its out-of-fold accuracy."""
+
+    def fit(self, data: Profiles, context: FitContext) -> Fitted:
+        scales = np.ones(data.n_models)
+        accuracies = score_models(data, Metric("accuracy"), scales)
+        formula = RuleFormula("vote", normalise(accuracies), scales)
+        return Fitted(calibrate_rule(formula, data), {"name": "weighted_vote"})
+
+
+class BestSingle:
+    """The model that scores best on the metric."""
+
+    def fit(self, data: Profiles, context: FitContext) -> Fitted:
+        formula = choose_best_model(data, context.metric)
+        return Fitted(calibrate_rule(formula, data), {"name": "best_single"})
+
+
+def choose_best_model(data: Profiles, metric: Metric) -> RuleFormula:
+    """The best model alone, as it is."""
+    scales = fit_margin_scales(data)
+    scores = score_models(data, metric, scales)
+    best = scores.argmax() if metric.higher_is_better else scores.argmin()
+    return RuleFormula("mean", (np.arange(data.n_models) == best).astype(np.float64), scales)
+
+
+def score_models(data: Profiles, metric: Metric, margin_scales: Floats) -> Floats:
+    """[M] each model's own score, in the metric's natural sign."""
+    return np.array(
+        [
+            metric.score(data, model_probabilities(data, j, margin_scales))
+            for j in range(data.n_models)
+        ]
+    )
+
+
+def model_probabilities(data: Profiles, model: int, margin_scales: Floats) -> Floats:
+    """[n, N] one model's scores as probabilities."""
+    one = slice(model, model + 1)
+    return to_probabilities(data.scores[:, one], data.score_types[one], margin_scales[one])[:, 0]
+
+
+def calibrate_rule(formula: RuleFormula, data: Profiles) -> RuleFormula:
+    """Add a calibration. A rule learns so little that its out-of-fold scores serve as held-out."""
+    sample = data.thinned(2_000_000)
+    shares, _ = apply_in_blocks(formula, sample.scores, sample.score_types)
+    return replace(formula, calibration=fit_calibration(np.log(shares + CALIBRATION_FLOOR), sample))

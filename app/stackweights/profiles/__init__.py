@@ -1,0 +1,1 @@
+"""Decision profiles, labels, validation splits and metrics."""

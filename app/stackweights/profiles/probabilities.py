@@ -1,0 +1,58 @@
+"""Scores of any type as probabilities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stackweights.profiles.data import Floats
+
+# numpy reduces a short last axis slowly; up to this length, going column by column is faster.
+_SHORT_AXIS = 12
+
+
+def class_max(values: Floats) -> Floats:
+    """The maximum over the last axis, which is kept."""
+    if values.shape[-1] > _SHORT_AXIS:
+        return np.asarray(values.max(axis=-1, keepdims=True))
+    highest = values[..., :1].copy()
+    for k in range(1, values.shape[-1]):
+        np.maximum(highest, values[..., k : k + 1], out=highest)
+    return highest
+
+
+def class_sum(values: Floats) -> Floats:
+    """The sum over the last axis, which is kept."""
+    totals = values.reshape(-1, values.shape[-1]) @ np.ones(values.shape[-1])
+    return totals.reshape(*values.shape[:-1], 1)
+
+
+def softmax(logits: Floats) -> Floats:
+    """Over the last axis."""
+    powers: Floats = np.exp(logits - class_max(logits))
+    powers /= class_sum(powers)
+    return powers
+
+
+def normalise(shares: Floats) -> Floats:
+    """Scale non-negative values to sum to 1 over the last axis. All zeros become uniform."""
+    totals = class_sum(shares)
+    empty = totals == 0
+    if empty.any():
+        return (shares + empty) / (totals + empty * shares.shape[-1])
+    return shares / totals
+
+
+def to_probabilities(
+    scores: Floats, score_types: Sequence[str], margin_scales: Floats | None = None
+) -> Floats:
+    """[n, M, N] probabilities, as a new array.
+
+    Model `j`'s margins become `softmax(margin_scales[j] · scores)`. Any other scores are clipped
+    at zero and divided by their sum over the classes.
+    """
+    probabilities = normalise(np.maximum(scores, 0.0))
+    margins = [j for j, kind in enumerate(score_types) if kind == "margin"]
+    if margins:
+        scales = 1.0 if margin_scales is None else margin_scales[margins, None]
+        probabilities[:, margins] = softmax(scores[:, margins] * scales)
+    return probabilities

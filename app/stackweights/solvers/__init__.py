@@ -1,0 +1,1 @@
+"""Optimisers, one per file: arrays in, a solution and its gap out."""

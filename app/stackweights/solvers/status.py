@@ -1,0 +1,22 @@
+"""What every solver says about its answer."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class SolverStatus:
+    """`status` is `optimal` only when `gap`, a bound on the objective's error, is in tolerance.
+
+    It is `not_converged` when the solver stopped short, and `not_needed` for a method that solves
+    no program, which leaves `objective` and `gap` as None.
+    """
+
+    status: str = "not_needed"
+    objective: float | None = None
+    gap: float | None = None
+    iterations: int = 0
+    seconds: float = 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,1 @@
+"""Measurements of speed and quality. Run each from the repository root with `python -m`."""

@@ -1,0 +1,13 @@
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = []
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")

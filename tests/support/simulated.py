@@ -1,0 +1,30 @@
+"""Seeded decision profiles from correlated models of unequal skill."""
+
+import numpy as np
+
+from stackweights.profiles.data import Profiles
+from stackweights.profiles.probabilities import softmax
+
+
+def simulate(n_rows=200, n_models=4, n_classes=2, seed=0, signal=1.5):
+    """[n, M, N] probabilities and [n] labels; earlier models are better."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.arange(n_rows) % n_classes)
+    shared = signal * np.eye(n_classes)[labels] + 0.7 * rng.normal(size=(n_rows, n_classes))
+    noise = np.linspace(0.7, 1.6, n_models)[:, None]
+    return softmax(shared[:, None] + noise * rng.normal(size=(n_rows, n_models, n_classes))), labels
+
+
+def as_profiles(scores, labels, weights=None, score_types=None, **validation):
+    """Wrap clean arrays; `validation` takes `folds`, `groups` and `time` as integer codes."""
+    n_rows, n_models, n_classes = scores.shape
+    weights = np.ones(n_rows) if weights is None else np.asarray(weights, dtype=float)
+    return Profiles(
+        scores=np.ascontiguousarray(scores, dtype=float),
+        labels=np.asarray(labels, dtype=np.intp),
+        weights=weights / weights.sum(),
+        models=tuple(f"model_{j}" for j in range(n_models)),
+        score_types=tuple(score_types or ["probability"] * n_models),
+        positive=n_classes - 1,
+        **validation,
+    )
