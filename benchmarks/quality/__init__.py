@@ -1,0 +1,1 @@
+"""How well `auto` predicts, beside the combiners that users would otherwise pick."""
