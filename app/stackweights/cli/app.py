@@ -1,0 +1,28 @@
+"""The tree of commands."""
+
+from typing import Annotated
+
+import typer
+
+from stackweights.cli.console import say
+
+
+def build_app() -> typer.Typer:
+    # Plain help: laying it out with Rich would take longer than the rest of start-up.
+    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
+    app.callback(invoke_without_command=True)(_root)
+    return app
+
+
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the release.")] = False,
+) -> None:
+    """Find the best way to combine classifiers, with an honest estimate of the gain."""
+    if version:
+        from importlib import metadata
+
+        say(metadata.version("stackweights"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        say(context.get_help())
