@@ -1,0 +1,74 @@
+"""Stackweights: the best way to combine classifiers, with an honest estimate of the gain.
+
+The names in `__all__` are the public interface; every module beneath is internal. They load on
+first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stackweights.client import Client, Job
+    from stackweights.combiners.combiner import Combiner
+    from stackweights.errors import (
+        AuthError,
+        BusyError,
+        ConflictError,
+        ForbiddenError,
+        InputError,
+        LimitError,
+        NotFoundError,
+        Notice,
+        SolverError,
+        StackweightsError,
+        TimeLimitError,
+        UnavailableError,
+    )
+    from stackweights.estimator import CombinerClassifier, StackedClassifier
+    from stackweights.fitting import fit
+    from stackweights.result import FitResult
+
+__all__ = [
+    "AuthError",
+    "BusyError",
+    "Client",
+    "Combiner",
+    "CombinerClassifier",
+    "ConflictError",
+    "FitResult",
+    "ForbiddenError",
+    "InputError",
+    "Job",
+    "LimitError",
+    "NotFoundError",
+    "Notice",
+    "SolverError",
+    "StackedClassifier",
+    "StackweightsError",
+    "TimeLimitError",
+    "UnavailableError",
+    "fit",
+]
+
+# Names that are not listed here come from `errors`.
+_MODULE_OF = {
+    "Client": "client",
+    "Combiner": "combiners.combiner",
+    "CombinerClassifier": "estimator",
+    "FitResult": "result",
+    "Job": "client",
+    "StackedClassifier": "estimator",
+    "fit": "fitting",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("stackweights")
+    if name not in __all__:
+        raise AttributeError(f"module 'stackweights' has no attribute {name!r}")
+    return getattr(import_module(f"stackweights.{_MODULE_OF.get(name, 'errors')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,8 +1,9 @@
 """Size limits, checked before the memory is taken."""
 
+import os
 from dataclasses import dataclass
 
-from stackweights.errors import LimitError
+from stackweights.errors import InputError, LimitError, show
 
 _UNITS = {
     "request_bytes": "bytes in the request",
@@ -26,6 +27,19 @@ class Limits:
     json_depth: int = 32
     models: int = 5_000
     classes: int = 2_000
+
+    @classmethod
+    def from_environment(cls) -> "Limits":
+        """The limits that the library and the command line keep to."""
+        given = {}
+        for name in _UNITS:
+            variable = f"STACKWEIGHTS_MAX_{name.upper()}"
+            if text := os.environ.get(variable, "").strip():
+                if not text.isdecimal():
+                    message = f"{variable} is {show(text)}. Set it to a whole number."
+                    raise InputError("invalid_setting", message, variable)
+                given[name] = int(text)
+        return cls(**given)
 
     def check(self, name: str, amount: int, field: str | None = None, advice: str = "") -> None:
         """Refuse `amount` if it is past the limit called `name`."""

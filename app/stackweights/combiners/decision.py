@@ -7,6 +7,10 @@ import numpy as np
 
 from stackweights.fields import Fields
 from stackweights.profiles.data import Floats, Indices
+from stackweights.profiles.probabilities import class_max
+
+# Votes and trees tie often, and each runtime rounds a sum its own way. Closer than this is a tie.
+TIE_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +33,10 @@ class Decision:
     def decide(self, class_scores: Floats, probabilities: Floats, positive: int) -> Indices:
         """[n] class positions, from a formula's two [n, N] outputs."""
         if self.threshold is not None:
-            return np.where(probabilities[:, positive] >= self.threshold, positive, 1 - positive)
+            reached = probabilities[:, positive] >= self.threshold - TIE_TOLERANCE
+            return np.where(reached, positive, 1 - positive)
         ranked = class_scores if self.offsets is None else probabilities * np.exp(self.offsets)
-        return np.asarray(ranked.argmax(axis=1), dtype=np.intp)
+        return np.asarray((ranked >= class_max(ranked) - TIE_TOLERANCE).argmax(axis=1), np.intp)
 
     def to_dict(self) -> dict[str, Any]:
         if self.threshold is not None:

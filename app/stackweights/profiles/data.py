@@ -95,6 +95,17 @@ class Profiles:
         return replace(sample, weights=weights / weights.sum())
 
 
+@dataclass(frozen=True)
+class Expected:
+    """What is known before the scores are read. Only a fit knows `n_rows`."""
+
+    classes: tuple[Label, ...]
+    positive: int
+    models: tuple[str, ...] | None = None
+    n_rows: int | None = None
+    needed: frozenset[str] | None = None  # at prediction, the models that must be there
+
+
 def row_blocks(scores: Floats) -> Iterator[slice]:
     """Slices of rows that fit in cache, so that no temporary is as large as the scores."""
     step = max(1, _BLOCK_CELLS * len(scores) // max(1, scores.size))

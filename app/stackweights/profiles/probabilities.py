@@ -8,6 +8,8 @@ from stackweights.profiles.data import Floats
 
 # numpy reduces a short last axis slowly; up to this length, going column by column is faster.
 _SHORT_AXIS = 12
+# A smaller sum counts as zero, so that no export has to divide denormal numbers.
+EMPTY_TOTAL = 1e-100
 
 
 def class_max(values: Floats) -> Floats:
@@ -36,7 +38,7 @@ def softmax(logits: Floats) -> Floats:
 def normalise(shares: Floats) -> Floats:
     """Scale non-negative values to sum to 1 over the last axis. All zeros become uniform."""
     totals = class_sum(shares)
-    empty = totals == 0
+    empty = totals < EMPTY_TOTAL
     if empty.any():
         return (shares + empty) / (totals + empty * shares.shape[-1])
     return shares / totals

@@ -1,0 +1,72 @@
+"""Fitting a method on the models that are usable and affordable."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from stackweights.combiners.calibration import fit_margin_scales
+from stackweights.combiners.method import FitContext, Fitted, Method
+from stackweights.combiners.rules import score_models
+from stackweights.combiners.selection import COST_ROUNDING, ForwardSelection
+from stackweights.profiles.data import Floats, Profiles
+from stackweights.profiles.metrics import Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    costs: Floats  # [M]
+    max_models: int | None = None
+    max_cost: float = math.inf
+
+    @property
+    def is_limited(self) -> bool:
+        return self.max_models is not None or math.isfinite(self.max_cost)
+
+    def allows(self, columns: Sequence[int]) -> bool:
+        affordable = self.costs[list(columns)].sum() <= self.max_cost * COST_ROUNDING
+        return bool(affordable and len(columns) <= (self.max_models or len(columns)))
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """The whole procedure from rows to a combiner, so that validation repeats every choice."""
+
+    method: Method
+    context: FitContext
+    candidates: tuple[int, ...]  # the models that may be used
+    budget: Budget
+
+    def fit(self, data: Profiles) -> Fitted:
+        return self.fit_on(data, self.choose_models(data))
+
+    def fit_on(self, data: Profiles, columns: Sequence[int]) -> Fitted:
+        """Fit on these models, giving a formula over all of them."""
+        ordered = np.sort(np.asarray(columns, dtype=np.intp))
+        fitted = self.method.fit(data.select(ordered), self.context)
+        return replace(fitted, formula=fitted.formula.widen(ordered, data.n_models))
+
+    def choose_models(self, data: Profiles) -> Sequence[int]:
+        if self.budget.allows(self.candidates):
+            return self.candidates
+        candidates = np.array(self.candidates)
+        offered, costs = data.select(candidates), self.budget.costs[candidates]
+        if self.budget.max_models == 1:
+            affordable = np.flatnonzero(costs <= self.budget.max_cost * COST_ROUNDING)
+            best = _best_alone(offered.select(affordable), self.context.metric)
+            return [int(candidates[affordable[best]])]
+        selection = ForwardSelection(offered)
+        # As in a knapsack, neither the best gain nor the best gain for its cost always wins.
+        rankings = (False, True) if math.isfinite(self.budget.max_cost) else (False,)
+        paths = (selection.steps(costs, self.budget.max_cost, per_cost) for per_cost in rankings)
+        ends = [list(islice(path, self.budget.max_models))[-1] for path in paths]
+        return [int(candidates[j]) for j in min(ends, key=lambda step: step.loss).columns]
+
+
+def _best_alone(data: Profiles, metric: Metric) -> int:
+    """Scores that depend on calibration are compared after it, since the method will calibrate."""
+    if not metric.higher_is_better:
+        return next(ForwardSelection(data).steps(np.ones(data.n_models), math.inf)).columns[0]
+    return int(score_models(data, metric, fit_margin_scales(data)).argmax())

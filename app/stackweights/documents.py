@@ -1,0 +1,38 @@
+"""JSON documents on disk."""
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from stackweights.errors import InputError, show
+
+
+def write_document(path: str | PathLike[str], document: Mapping[str, Any]) -> None:
+    """Replace the file in one step, so that a failure leaves the old one whole."""
+    text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    target = Path(path)
+    if target.is_symlink() or (target.exists() and not target.is_file()):
+        target.write_text(text, encoding="utf-8")
+        return
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_document(path: str | PathLike[str]) -> Any:
+    """Read JSON in UTF-8 or UTF-16, with or without a byte-order mark."""
+    try:
+        return json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        line = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
+        message = f"{show(Path(path).name)} is not valid JSON{line}. Give a saved combiner or fit."
+        raise InputError("invalid_json", message, "combiner") from None

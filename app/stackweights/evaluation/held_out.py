@@ -1,0 +1,83 @@
+"""Scoring predictions on the held-out rows of several folds, under any weighting of the rows."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from stackweights.evaluation.validation import Predictions
+from stackweights.profiles.data import Floats, Indices, Profiles
+from stackweights.profiles.metrics import (
+    RANKING_METRICS,
+    Metric,
+    Ranking,
+    Truth,
+    ranked_classes,
+    row_losses,
+)
+
+Scorer = Callable[[Floats], float]
+Curves = list[list[tuple[slice, Ranking]]]
+
+
+class HeldOutRows:
+    """The test rows of all folds, one fold after another."""
+
+    def __init__(self, data: Profiles, tests: Sequence[Indices]) -> None:
+        self.rows = np.concatenate(tests)
+        self.truth = Truth.of(data, self.rows)
+        self.n_classes = data.n_classes
+        ends = np.cumsum([len(test) for test in tests])
+        self._folds = [slice(end - len(test), end) for end, test in zip(ends, tests, strict=True)]
+
+    def score(self, metric: Metric, predictions: Predictions) -> float:
+        return self.scorer(metric, predictions)(self.truth.weights)
+
+    def score_all(self, metrics: Sequence[Metric], predictions: Predictions) -> dict[str, float]:
+        curves = self._curves(predictions)
+        return {
+            metric.name: _score_curves(metric, curves, self.truth.weights)
+            if metric.name in RANKING_METRICS
+            else self.score(metric, predictions)
+            for metric in metrics
+        }
+
+    def scorer(self, metric: Metric, predictions: Predictions) -> Scorer:
+        """The score as a function of row weights that sum to 1."""
+        if metric.name in RANKING_METRICS:
+            curves = self._curves(predictions)
+            return lambda weights: _score_curves(metric, curves, weights)
+        return lambda weights: metric.score(
+            Truth(self.truth.labels, weights, self.truth.positive),
+            predictions.probabilities,
+            predictions.labels,
+        )
+
+    def row_scores(self, metric: Metric, predictions: Predictions) -> Floats | None:
+        """[n] scores whose weighted mean is the metric, for the metrics that are such a mean."""
+        if metric.name == "accuracy":
+            return np.asarray(predictions.labels == self.truth.labels, dtype=np.float64)
+        if metric.higher_is_better:
+            return None
+        return row_losses(metric.name, self.truth.labels, predictions.probabilities)
+
+    def _curves(self, predictions: Predictions) -> Curves:
+        """For each class, a ranking within each fold that has rows both in and outside it.
+
+        Ranking across folds would mix different fits' scales, and put a constant below chance.
+        """
+        curves = []
+        for k in ranked_classes(self.truth, self.n_classes):
+            members = self.truth.labels == k
+            folds = [f for f in self._folds if members[f].any() and not members[f].all()]
+            scores = predictions.probabilities[:, k]
+            curves.append([(f, Ranking(scores[f], members[f])) for f in folds or [slice(None)]])
+        return curves
+
+
+def _score_curves(metric: Metric, curves: Curves, weights: Floats) -> float:
+    def mean_over_folds(folds: list[tuple[slice, Ranking]]) -> float:
+        sizes = [weights[rows].sum() for rows, _ in folds]
+        scores = [metric.score_curve(ranking, weights[rows]) for rows, ranking in folds]
+        return float(np.dot(scores, sizes) / sum(sizes))
+
+    return sum(map(mean_over_folds, curves)) / len(curves)

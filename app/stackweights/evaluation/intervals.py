@@ -1,0 +1,97 @@
+"""95% intervals: paired ones on a gain, and ones on importance from the validation fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stackweights.evaluation.held_out import HeldOutRows
+from stackweights.evaluation.validation import Predictions
+from stackweights.profiles.data import Floats, Indices, Profiles
+from stackweights.profiles.metrics import Metric
+
+# Folds share training rows, so their errors correlate in a way that no resampling of the test
+# rows shows. This factor covers that; `benchmarks.honesty` measures the resulting coverage.
+_SHARED_TRAINING = 1.15
+_TIME_BLOCKS = 40
+_RESAMPLES = 200
+_FEWEST_RESAMPLES = 40
+_RESAMPLED_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Positive when the combiner is the better one, whatever the metric's sign."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def independent_units(data: Profiles, rows: Indices) -> Indices:
+    """[n] codes of the parts taken as independent: groups, else stretches of time, else rows."""
+    if data.groups is not None:
+        units = data.groups[rows]
+    elif data.time is not None:
+        times = data.time[rows]
+        units = np.searchsorted(np.sort(times), times) * _TIME_BLOCKS // len(rows)
+    else:
+        return np.arange(len(rows))
+    return np.unique(units, return_inverse=True)[1]
+
+
+def paired_gain(
+    held_out: HeldOutRows, units: Indices, metric: Metric, ours: Predictions, theirs: Predictions
+) -> Gain:
+    weights, n_units = held_out.truth.weights, int(units.max()) + 1
+    our_rows, their_rows = (held_out.row_scores(metric, p) for p in (ours, theirs))
+    if our_rows is not None and their_rows is not None:
+        difference = float(weights @ (our_rows - their_rows))
+        deviations = np.bincount(units, weights * (our_rows - their_rows - difference))
+        variance = float(deviations @ deviations)
+    else:
+        difference, variance = _resample(held_out, units, metric, ours, theirs)
+    if metric.higher_is_better:
+        # One more row going either way, so that two predictors that agree on a few rows are not
+        # declared equal with certainty.
+        variance += float(weights @ weights) ** 2
+    effective_units = 1 / float(np.sum(np.bincount(units, weights) ** 2))
+    degrees = max(1.0, min(n_units, effective_units) - 1)
+    reach = _t_quantile(degrees) * _SHARED_TRAINING * float(np.sqrt(variance * (1 + 1 / degrees)))
+    gain = difference if metric.higher_is_better else -difference
+    if n_units == 1:
+        # One unit shows no variation, so nothing can be claimed.
+        reach = max(reach, 2 * abs(gain))
+    return Gain(gain + 0.0, gain - reach, gain + reach)
+
+
+def _resample(
+    held_out: HeldOutRows, units: Indices, metric: Metric, ours: Predictions, theirs: Predictions
+) -> tuple[float, float]:
+    """The difference and its variance by the Bayesian bootstrap, which never empties a class."""
+    our_score, their_score = (held_out.scorer(metric, p) for p in (ours, theirs))
+    weights, rng = held_out.truth.weights, np.random.default_rng(0)
+    count = np.clip(_RESAMPLED_CELLS // ours.probabilities.size, _FEWEST_RESAMPLES, _RESAMPLES)
+    differences = []
+    for _ in range(count):
+        drawn = weights * rng.standard_exponential(units.max() + 1)[units]
+        drawn /= drawn.sum()
+        differences.append(our_score(drawn) - their_score(drawn))
+    return our_score(weights) - their_score(weights), float(np.var(differences, ddof=1))
+
+
+def importance_intervals(importance: Floats, refits: Sequence[tuple[float, Floats]]) -> Floats:
+    """[M, 2] from refits, each with its share `f` of the rows and its [M] importance.
+
+    A refit differs from the full fit with `(1 − f) / f` times the full fit's variance; on equal
+    folds this is the jackknife.
+    """
+    squares = [(found - importance) ** 2 * share / (1 - share) for share, found in refits]
+    reach = _t_quantile(max(1, len(refits) - 1)) * np.sqrt(np.mean(squares, axis=0))
+    return np.asarray(np.clip(np.column_stack([importance - reach, importance + reach]), 0, 1))
+
+
+def _t_quantile(degrees: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 0.975))

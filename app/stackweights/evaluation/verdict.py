@@ -1,0 +1,68 @@
+"""What the gains amount to, in one sentence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stackweights.errors import show
+from stackweights.evaluation.intervals import Gain
+from stackweights.profiles.metrics import Metric
+
+_METRIC_WORDS = {
+    "brier": "Brier score",
+    "f1": "F1",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "recall_at_fpr": "recall at the false-positive rate",
+}
+# A gain below this is rounding: the two predictors are the same.
+_NEGLIGIBLE = 1e-9
+
+
+def describe_gains(gains: Mapping[str, Gain], metric: Metric, best_model: str) -> dict[str, Any]:
+    """The report's `gain`."""
+    rivals = {
+        "best_single": f"model {show(best_model)} alone",
+        "equal": "equal weights",
+        "base_rate": "the class frequencies",
+    }
+    return {
+        name: {
+            "estimate": gain.estimate,
+            "interval": [gain.low, gain.high],
+            "claimed": gain.low > _NEGLIGIBLE,
+            "verdict": _sentence(gain, metric, rivals[name]),
+        }
+        for name, gain in gains.items()
+    }
+
+
+def overall_verdict(gains: Mapping[str, Any]) -> dict[str, str]:
+    """The most sobering of the described gains. Beating useless models is no achievement."""
+    for name in ("base_rate", "best_single"):
+        if not gains[name]["claimed"]:
+            worse = name == "best_single" and gains[name]["interval"][1] < -_NEGLIGIBLE
+            code = f"worse_than_{name}" if worse else f"no_better_than_{name}"
+            return {"code": code, "message": gains[name]["verdict"]}
+    if gains["equal"]["claimed"]:
+        return {"code": "better", "message": gains["best_single"]["verdict"]}
+    message = f"{gains['best_single']['verdict'][:-1]}, but is no better than equal weights."
+    return {"code": "no_better_than_equal", "message": message}
+
+
+def _sentence(gain: Gain, metric: Metric, rival: str) -> str:
+    words = _METRIC_WORDS.get(metric.name, metric.name.replace("_", " "))
+    interval = f"95% interval {_figure(gain.low)} to {_figure(gain.high)}"
+    if gain.low > _NEGLIGIBLE:
+        return f"The combiner beats {rival} by {_figure(gain.estimate)} in {words} ({interval})."
+    figures = f"its gain in {words} is {_figure(gain.estimate)} ({interval})"
+    if rival == "the class frequencies":
+        return f"The combiner does not beat {rival}: {figures}."
+    if gain.high < -_NEGLIGIBLE:
+        return f"The combiner is worse than {rival}: {figures}."
+    return f"On this evidence the combiner is no better than {rival}: {figures}."
+
+
+def _figure(value: float) -> str:
+    if abs(value) <= _NEGLIGIBLE:
+        return "0"
+    return f"{value:.4f}" if abs(value) >= 0.001 else f"{value:.2g}"

@@ -1,0 +1,186 @@
+"""From a request's scores, labels and per-row fields to `Profiles`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stackweights.errors import InputError, Notice, show, show_all, suggest
+from stackweights.fields import Fields, as_list
+from stackweights.limits import Limits
+from stackweights.profiles.arrays import check_distinct
+from stackweights.profiles.checks import refuse_swapped_axes
+from stackweights.profiles.data import SCORE_TYPES, Expected, Label, Profiles
+from stackweights.profiles.labels import (
+    Column,
+    encode_labels,
+    find_class,
+    read_classes,
+    read_labels,
+    sorted_classes,
+)
+from stackweights.profiles.layouts import LAYOUTS, Arranged, arrange
+from stackweights.profiles.row_fields import read_codes, read_time, read_weights
+from stackweights.profiles.scores import assemble
+
+_Value = TypeVar("_Value")
+_ROW_FIELDS = ("scores", "sample_weight", "folds", "groups", "time")
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    data: Profiles
+    classes: tuple[Label, ...]
+    one_column: bool  # whether any model gave only the positive class's score
+    warnings: tuple[Notice, ...]
+
+
+def read_profiles(fields: Fields, limits: Limits) -> Reading:
+    fields.require("scores", "labels")
+    given = fields.values
+    check_indexes_agree(given)
+    labels = read_labels(given["labels"])
+    n_rows = len(labels.codes)
+    _check_several_classes(labels.values, "'labels' has")
+    limits.check("classes", len(labels.values), "labels", "Are these the class labels?")
+    layout = fields.choice("layout", LAYOUTS, None)
+    expected = _expect(fields, labels, _declared_classes(fields, labels))
+    arranged = arrange(given["scores"], layout, expected)
+    if "classes" not in fields:
+        expected = _expect(fields, labels, _classes_of_columns(arranged, expected.classes))
+    limits.check("classes", len(expected.classes), "classes")
+    limits.check("models", len(arranged.names), "scores")
+    limits.check("cells", n_rows * len(arranged.names) * len(expected.classes), "scores")
+    codes, classes = encode_labels(labels, expected.classes)
+    scores = assemble(arranged, expected, read_score_types(fields, arranged.names))
+    if arranged.block is not None and layout is None:
+        refuse_swapped_axes(scores.values)
+
+    rows = slice(scores.skipped_rows, None)
+    by_row = {
+        "folds": read_codes(given.get("folds"), "folds", n_rows),
+        "groups": read_codes(given.get("groups"), "groups", n_rows),
+        "time": read_time(given.get("time"), n_rows),
+    }
+    data = Profiles(
+        scores.values,
+        codes[rows],
+        read_weights(given.get("sample_weight"), n_rows)[rows],
+        arranged.names,
+        scores.types,
+        expected.positive,
+        **{name: None if values is None else values[rows] for name, values in by_row.items()},
+    )
+    warnings = arranged.warnings
+    if scores.skipped_rows:
+        message = f"The first {scores.skipped_rows} rows have no scores from any model: skipped."
+        warnings += (Notice("rows_skipped", message),)
+    return Reading(_weighted_rows(data, classes), classes, scores.one_column, warnings)
+
+
+def read_model_names(fields: Fields) -> tuple[str, ...]:
+    names = fields.texts("models")
+    if not names:
+        fields.refuse("models", "Name at least one model.")
+    check_distinct(names, fields.path("models"))
+    return names
+
+
+def read_positive(fields: Fields, classes: Sequence[Label]) -> int:
+    if "positive_class" not in fields:
+        return len(classes) - 1
+    return find_class(fields.values["positive_class"], classes, fields.path("positive_class"))
+
+
+def read_score_types(fields: Fields, models: Sequence[str]) -> dict[str, str]:
+    if isinstance(fields.values.get("score_types"), str):
+        return dict.fromkeys(models, fields.choice("score_types", SCORE_TYPES, "probability"))
+    return read_by_model(
+        fields, "score_types", models, lambda types, name: types.choice(name, SCORE_TYPES, "")
+    )
+
+
+def read_by_model(
+    fields: Fields, field: str, models: Sequence[str], read: Callable[[Fields, str], _Value]
+) -> dict[str, _Value]:
+    """A field that maps model names to values, or lists a value for each model in order."""
+    given, path = fields.values.get(field), fields.path(field)
+    if given is not None and not hasattr(given, "keys"):
+        listed = as_list(given)
+        if len(listed) == 1 and isinstance(listed[0], Mapping):
+            given = listed[0]
+        elif len(listed) in (0, len(models)):
+            given = dict(zip(models, listed, strict=False))
+        else:
+            fields.refuse(field, f"Give an object by model name, or {len(models)} values in order.")
+    by_model = Fields({} if given is None else dict(given), path)
+    for name in by_model.values:
+        if name not in models:
+            message = f"'{path}' names {show(name)}, which is not a model. {suggest(name, models)}"
+            raise InputError("unknown_model", message, path)
+    return {name: read(by_model, name) for name in models if name in by_model}
+
+
+def _expect(fields: Fields, labels: Column, classes: tuple[Label, ...]) -> Expected:
+    models = read_model_names(fields) if "models" in fields else None
+    return Expected(classes, read_positive(fields, classes), models, len(labels.codes))
+
+
+def _declared_classes(fields: Fields, labels: Column) -> tuple[Label, ...]:
+    return read_classes(fields.values["classes"]) if "classes" in fields else sorted_classes(labels)
+
+
+def _classes_of_columns(arranged: Arranged, seen: tuple[Label, ...]) -> tuple[Label, ...]:
+    """The classes, when score columns outnumber the distinct labels that were `seen`."""
+    width = max((p.shape[1] for p in arranged.parts if p is not None and p.ndim == 2), default=0)
+    if width <= len(seen):
+        return seen
+    # Without a 0 among them, the labels could as well count from 1.
+    if type(seen[0]) in (int, float) and seen[0] == 0 and int(seen[-1]) < width:
+        if arranged.block is None or len(arranged.names) != len(seen) or _sum_to_one(arranged):
+            return tuple(type(seen[0])(k) for k in range(width))
+    raise InputError(
+        "classes_needed",
+        f"'scores' has {width} columns for each model, but 'labels' has {len(seen)} classes "
+        f"({show_all(seen)}). Name every column's class in 'classes', or check 'layout'.",
+        "classes",
+    )
+
+
+def _sum_to_one(arranged: Arranged) -> bool:
+    """With as many models as labels, only this tells unseen classes from swapped axes."""
+    return arranged.block is not None and bool(np.allclose(arranged.block[-1].sum(1), 1, atol=0.01))
+
+
+def _check_several_classes(present: Sequence[Label], subject: str) -> None:
+    if len(present) < 2:
+        found = f"only one class, {show(present[0])}" if present else "no class"
+        message = f"{subject} {found}. Give rows of at least two classes."
+        raise InputError("one_class", message, "labels")
+
+
+def _weighted_rows(data: Profiles, classes: Sequence[Label]) -> Profiles:
+    """Leave out rows of weight zero, and scale the other weights to sum to 1."""
+    present = [classes[k] for k in np.flatnonzero(np.bincount(data.labels, data.weights))]
+    _check_several_classes(present, "The rows with scores and a 'sample_weight' above 0 have")
+    if data.weights.all():
+        return replace(data, weights=data.weights / data.weights.sum())
+    return data.take(np.flatnonzero(data.weights))
+
+
+def check_indexes_agree(given: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which pandas users do not expect of a reordered index."""
+    values = [(field, given.get(field)) for field in ("labels", *_ROW_FIELDS)]
+    if isinstance(given["scores"], Mapping):
+        values += [("scores", part) for part in given["scores"].values()]
+    indexed = [(field, v.index) for field, v in values if hasattr(v, "iloc")]
+    for field, index in indexed[1:]:
+        first_field, first = indexed[0]
+        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
+            raise InputError(
+                "index_mismatch",
+                f"'{field}' and '{first_field}' have the same pandas index in different orders. "
+                "Reindex one by the other, or pass .to_numpy() to pair rows by position.",
+                field,
+            )
