@@ -1,0 +1,57 @@
+"""From a fit's result to its page."""
+
+from stackweights.combiners.combiner import Combiner
+from stackweights.profiles.metrics import Metric
+from stackweights.report import heat_maps, plots
+from stackweights.report.markup import render_page
+from stackweights.report.wording import text
+from stackweights.result import FitResult
+
+
+def render_report(result: FitResult, *, served: bool = False) -> str:
+    """The report as HTML. A `served` one links to the service's root page and to the exports."""
+    report, combiner = result.report, result.combiner
+    models = plots.model_rows(report)
+    ranking = [row.name for row in models]
+    return render_page(
+        "report.html",
+        served=served,
+        id=result.id,
+        report=report,
+        combiner=combiner,
+        warnings=result.warnings,
+        metric=Metric(report["metric"], report.get("fpr")),
+        baselines=plots.BASELINES,
+        gains=plots.gains(report),
+        held_out=_held_out_rows(report),
+        models=models,
+        importance_scale=plots.importance_scale(models),
+        weights=heat_maps.weight_map(combiner, ranking),
+        curve=plots.model_curve(report),
+        correlation=heat_maps.correlation_map(report, ranking),
+        reliability=plots.reliability_diagram(report),
+        decision=_describe_decision(combiner),
+    )
+
+
+def _held_out_rows(report: plots.Report) -> list[tuple[Metric, list[float | None], float | None]]:
+    """Per metric: the combiner's score, then each baseline's, and the best of them."""
+    held_out = report.get("held_out")
+    if not held_out:
+        return []
+    rows = []
+    for name in held_out["combiner"]:
+        metric = Metric(name)
+        scores = [held_out[key].get(name) for key in ("combiner", *plots.BASELINES)]
+        pick = max if metric.higher_is_better else min
+        rows.append((metric, scores, pick((s for s in scores if s is not None), default=None)))
+    return rows
+
+
+def _describe_decision(combiner: Combiner) -> str:
+    threshold = combiner.decision.threshold
+    if threshold is not None:
+        return f"{text(combiner.positive_class)} when its probability is at least {threshold:.4g}"
+    if combiner.decision.offsets is not None:
+        return "the most probable class, after an offset for each class"
+    return "the class with the highest score"

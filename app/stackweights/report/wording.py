@@ -1,0 +1,56 @@
+"""Numbers and names as the pages print them."""
+
+import json
+import math
+from typing import Any
+
+ABSENT = "–"
+METRIC_NAMES = {
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "recall_at_fpr": "recall at the false-positive rate",
+}
+
+
+def metric_name(name: str, capital: bool = False) -> str:
+    words = METRIC_NAMES.get(name, name)
+    return words[0].upper() + words[1:] if capital else words
+
+
+def number(value: float | None, decimals: int = 4) -> str:
+    """With a true minus sign, and never a negative zero."""
+    if value is None or not math.isfinite(value):
+        return ABSENT
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def signed(value: float | None, decimals: int = 4) -> str:
+    is_positive = value is not None and round(value, decimals) > 0
+    return "+" * is_positive + number(value, decimals)
+
+
+def share(value: float) -> str:
+    """A percentage that reads 0% only when it is."""
+    if value == 0:
+        return "0%"
+    return "<0.1%" if value < 0.0005 else f"{value:.1%}"
+
+
+def counted(count: float, singular: str, plural: str | None = None) -> str:
+    return f"{count:,.0f} {singular if count == 1 else plural or singular + 's'}"
+
+
+def text(value: Any) -> str:
+    """A class or an option: text as it is, anything else as in JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float) and value % 1:
+        return f"{value:.4g}"
+    written = json.dumps(value, ensure_ascii=False)
+    return written if len(written) <= 120 else f"{written[:120]}…"
