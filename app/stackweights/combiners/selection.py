@@ -82,7 +82,7 @@ class ForwardSelection:
         return max(trials, key=lambda trial: (step.loss - trial.loss) / prices[trial.columns[-1]])
 
     def _promise(self, step: Step) -> Floats:
-        """[M] twice the loss that one Newton step on each model would save; negative if it hurts."""
+        """[M] twice what a Newton step on each model would save; negative if the model hurts."""
         residuals = step.probabilities * self._counts
         residuals[self._labels, np.arange(len(self._labels))] -= self._counts
         slope = -self._logs.reshape(len(self._logs), -1) @ residuals.ravel()

@@ -58,7 +58,7 @@ def _sentence(gain: Gain, metric: Metric, rival: str) -> str:
     if rival == "the class frequencies":
         return f"The combiner does not beat {rival}: {figures}."
     if gain.high < -_NEGLIGIBLE:
-        return f"The combiner is worse than {rival}: {figures}."
+        return f"The combiner is no better than {rival}, and in fact worse: {figures}."
     return f"On this evidence the combiner is no better than {rival}: {figures}."
 
 

@@ -17,25 +17,32 @@ def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any
     by_name = {str(name): values for name, values in columns.items()}
     if expected.models and (expected.needed or set(expected.models)) <= by_name.keys():
         return by_name
+    splits = {name: _split(name, expected.classes) for name in columns}
     grouped: dict[str, dict[Any, Any]] = {}
-    rest = {}
-    for name, values in columns.items():
-        pair = (
-            name if isinstance(name, tuple) and len(name) == 2 else _split(name, expected.classes)
-        )
-        if pair is None:
-            rest[str(name)] = values
-        else:
-            grouped.setdefault(str(pair[0]), {})[pair[1]] = values
+    for name, pair in splits.items():
+        if pair is not None and pair[0] not in by_name:
+            grouped.setdefault(pair[0], {})[pair[1]] = columns[name]
     if expected.needed is not None:
-        return {**by_name, **grouped}
-    complete = any(len(group) == len(expected.classes) for group in grouped.values())
-    if complete and not rest.keys() & grouped.keys() and all(map(_are_shares, grouped.values())):
-        return {**grouped, **rest}
-    return by_name
+        return by_name | grouped
+    models = {
+        model
+        for model, group in grouped.items()
+        if model in (expected.models or ())
+        or (model, next(iter(group))) in columns
+        or (len(group) > 1 and _are_shares(group))
+    }
+    found = {}
+    for name, pair in splits.items():
+        if pair is not None and pair[0] in models:
+            found[pair[0]] = grouped[pair[0]]
+        else:
+            found[str(name)] = columns[name]
+    return found
 
 
 def _split(name: Any, classes: Sequence[Label]) -> tuple[str, Label] | None:
+    if isinstance(name, tuple) and len(name) == 2:
+        return str(name[0]), name[1]
     for label in sorted(classes, key=lambda label: -len(str(label))):
         for separator in "_.":
             stem = str(name).removesuffix(f"{separator}{label}")

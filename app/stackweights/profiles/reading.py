@@ -137,9 +137,9 @@ def _classes_of_columns(arranged: Arranged, seen: tuple[Label, ...]) -> tuple[La
     if width <= len(seen):
         return seen
     # Without a 0 among them, the labels could as well count from 1.
-    if type(seen[0]) in (int, float) and seen[0] == 0 and int(seen[-1]) < width:
-        if arranged.block is None or len(arranged.names) != len(seen) or _sum_to_one(arranged):
-            return tuple(type(seen[0])(k) for k in range(width))
+    are_indices = type(seen[0]) in (int, float) and seen[0] == 0 and int(seen[-1]) < width
+    if are_indices and not _may_be_swapped(arranged, len(seen)):
+        return tuple(type(seen[0])(k) for k in range(width))
     raise InputError(
         "classes_needed",
         f"'scores' has {width} columns for each model, but 'labels' has {len(seen)} classes "
@@ -148,9 +148,11 @@ def _classes_of_columns(arranged: Arranged, seen: tuple[Label, ...]) -> tuple[La
     )
 
 
-def _sum_to_one(arranged: Arranged) -> bool:
-    """With as many models as labels, only this tells unseen classes from swapped axes."""
-    return arranged.block is not None and bool(np.allclose(arranged.block[-1].sum(1), 1, atol=0.01))
+def _may_be_swapped(arranged: Arranged, n_labels: int) -> bool:
+    """With as many models as labels, only rows that sum to 1 show that the axes are in order."""
+    if arranged.block is None or len(arranged.names) != n_labels:
+        return False
+    return not np.allclose(arranged.block[-1].sum(axis=1), 1, atol=0.01)
 
 
 def _check_several_classes(present: Sequence[Label], subject: str) -> None:

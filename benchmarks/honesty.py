@@ -1,0 +1,135 @@
+"""Can the report be trusted? Its estimates and claims, against rows that the fit never saw."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+from sklearn.model_selection import train_test_split
+
+import stackweights
+from benchmarks.harness import load_profile, parser_with_data, print_table, profile_names, simulate
+from stackweights.profiles.metrics import Metric, Truth
+
+FRESH_ROWS = 40_000
+MOST_PROFILE_ROWS = 1_500
+# Rows, models, classes and metric.
+COVERAGE_CASES = [
+    (100, 6, 2, "log_loss"),
+    (1_000, 6, 2, "log_loss"),
+    (300, 6, 4, "log_loss"),
+    (300, 6, 2, "accuracy"),
+    (300, 6, 2, "f1"),
+    (300, 6, 2, "roc_auc"),
+]
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def bias(data: Path, runs: int) -> Iterator[list[str]]:
+    """Each half of a profile's out-of-fold rows is sent in turn, and the other half is kept."""
+    differences = []
+    for name in profile_names(data):
+        profile = load_profile(data, name)
+        scores, labels = profile["scores"], profile["labels"]
+        half = min(len(labels), MOST_PROFILE_ROWS) // 2
+        halves = train_test_split(
+            np.arange(len(labels)), train_size=half, test_size=half, stratify=labels, random_state=0
+        )
+        pair = []
+        for sent, kept in (halves, halves[::-1]):
+            result = stackweights.fit(scores[sent], labels[sent], classes=range(scores.shape[2]))
+            accuracy = np.mean(result.combiner.predict(scores[kept]) == labels[kept])
+            pair.append(100 * (result.report["held_out"]["combiner"]["accuracy"] - accuracy))
+        differences.append(np.mean(pair))
+    mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(len(differences))
+    yield [
+        f"`held_out` accuracy minus that on kept rows, {len(differences)} profiles",
+        f"{mean:+.2f} ± {error:.2f} points",
+        f"within 0.3: {verdict(abs(mean) <= 0.3)}",
+    ]
+
+
+def true_gains(result, metric: Metric, scores, labels, base_rate) -> dict[str, float]:
+    """What the returned combiner gains on fresh rows."""
+    truth = Truth(labels, np.full(len(labels), 1 / len(labels)), scores.shape[2] - 1)
+    called, probabilities = result.combiner.predict_with_proba(scores)
+    rivals = {
+        "best_single": scores[:, result.combiner.models.index(result.report["best_model"])],
+        "equal": scores.mean(axis=1),
+        "base_rate": np.tile(base_rate, (len(labels), 1)),
+    }
+    ours = metric.loss(truth, probabilities, called)
+    return {name: metric.loss(truth, rival) - ours for name, rival in rivals.items()}
+
+
+def coverage(data: Path, runs: int) -> Iterator[list[str]]:
+    for n_rows, n_models, n_classes, metric in COVERAGE_CASES:
+        covered = []
+        for seed in range(runs):
+            scores, labels = simulate(n_rows + FRESH_ROWS, n_models, n_classes, seed)
+            result = stackweights.fit(scores[:n_rows], labels[:n_rows], metric=metric)
+            rates = np.bincount(labels[:n_rows]) / n_rows
+            gains = true_gains(result, Metric(metric), scores[n_rows:], labels[n_rows:], rates)
+            intervals = {name: result.report["gain"][name]["interval"] for name in gains}
+            covered.append([low <= gains[name] <= high for name, (low, high) in intervals.items()])
+        shares = np.mean(covered, axis=0)
+        yield [
+            f"coverage of the 95% interval, {metric}, {n_rows} × {n_models} × {n_classes}",
+            "{:.1%} over the best model ({:.1%} equal, {:.1%} frequencies)".format(*shares),
+            f"90% to 99%: {verdict(0.9 <= shares[0] <= 0.99)}",
+        ]
+
+
+def noise(data: Path, runs: int) -> Iterator[list[str]]:
+    for metric in ("log_loss", "accuracy"):
+        claims = []
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            result = stackweights.fit(rng.random((50, 30)), rng.integers(2, size=50), metric=metric)
+            claims.append(result.report["gain"]["base_rate"]["claimed"])
+        yield [
+            f"50 rows, 30 noise models: a gain in {metric} over the frequencies is claimed",
+            f"{np.mean(claims):.1%}",
+            f"at most 5%: {verdict(np.mean(claims) <= 0.05)}",
+        ]
+
+
+def power(data: Path, runs: int) -> Iterator[list[str]]:
+    """Five models of accuracy 0.80 whose errors correlate so that their best blend has 0.84."""
+    separation, shared = 0.8416, 0.645
+    for metric in ("log_loss", "accuracy"):
+        claims, gains = [], []
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            labels = rng.integers(2, size=1_000 + FRESH_ROWS)
+            errors = np.sqrt(shared) * rng.normal(size=(len(labels), 1))
+            errors = errors + np.sqrt(1 - shared) * rng.normal(size=(len(labels), 5))
+            positive = expit(2 * separation * (separation * (2 * labels[:, None] - 1) + errors))
+            scores = np.stack([1 - positive, positive], axis=2)
+            result = stackweights.fit(scores[:1_000], labels[:1_000], metric=metric)
+            claims.append(result.report["gain"]["best_single"]["claimed"])
+            fresh = true_gains(result, Metric("accuracy"), scores[1_000:], labels[1_000:], [1, 0])
+            gains.append(fresh["best_single"])
+        yield [
+            f"1,000 rows, a true gain of {100 * np.mean(gains):.1f} accuracy points: "
+            f"a gain in {metric} is claimed",
+            f"{np.mean(claims):.1%}",
+            f"at least 80%: {verdict(np.mean(claims) >= 0.8)}",
+        ]
+
+
+def main() -> None:
+    checks = {check.__name__: check for check in (bias, coverage, noise, power)}
+    parser = parser_with_data(__doc__)
+    parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
+    parser.add_argument("--runs", type=int, default=200, help="simulations for each row")
+    arguments = parser.parse_args()
+    rows = (row for name in arguments.only for row in checks[name](arguments.data, arguments.runs))
+    print_table(["measure", "measured", "target"], rows)
+
+
+if __name__ == "__main__":
+    main()
