@@ -1,0 +1,82 @@
+"""The margins `r_y − r_k` as a linear map of the free weights, and chosen rows of that map."""
+
+import numpy as np
+
+from stackweights.profiles.data import Floats, Indices
+from stackweights.solvers.linear.rows import DenseRows, Rows
+from stackweights.solvers.linear.tying import Opposed, Tying, Untied, flatten
+
+
+class Margins:
+    """A flat vector of margins: `n` for two classes, else `N·n`, rival by rival.
+
+    With more than two classes a sample's own class has a place too. Its margin is always 0, and
+    `spread` gives it no weight.
+    """
+
+    def __init__(self, scores: Floats, labels: Indices, tying: Tying) -> None:
+        self.n_samples, n_models, n_classes = scores.shape
+        self.scores, self.labels = scores, labels
+        self.is_binary = n_classes == 2
+        self.tying = Opposed(n_models, 2) if self.is_binary and isinstance(tying, Untied) else tying
+        self.n_free = self.tying.n_free
+        self.n_places = 1 if self.is_binary else n_classes
+        if self.is_binary:
+            self._signs = 2.0 * labels - 1
+        else:
+            self._own = labels * self.n_samples + np.arange(self.n_samples)
+        # The margins of the fixed part of the weights.
+        self.fixed = None if tying.offset is None else self._of_full(tying.offset)
+
+    def take(self, samples: Indices) -> "Margins":
+        return Margins(self.scores.take(samples, axis=0), self.labels[samples], self.tying)
+
+    def spread(self, sample_weights: Floats) -> Floats:
+        """The weight of each margin, as a new array."""
+        weights = np.tile(sample_weights, self.n_places)
+        if not self.is_binary:
+            weights[self._own] = 0.0
+        return weights
+
+    def apply(self, point: Floats) -> Floats:
+        """The margins of `Q u`, without those of the fixed part."""
+        if self.is_binary:
+            return self._of_full(self.tying.expand(point))
+        return self._from_class_scores(self.tying.forward(self.scores, point))
+
+    def at(self, point: Floats) -> Floats:
+        margins = self.apply(point)
+        if self.fixed is not None:
+            margins += self.fixed
+        return margins
+
+    def combine(self, coefficients: Floats) -> Floats:
+        """[d] the transpose of `apply`. A sample's own class must have the coefficient 0."""
+        if self.is_binary:
+            half = (coefficients * self._signs) @ flatten(self.scores)
+            return self.tying.collapse(np.array([-half, half]))
+        slopes = -coefficients.reshape(self.n_places, -1)
+        slopes.ravel()[self._own] = -slopes.sum(axis=0)
+        return self.tying.backward(self.scores, slopes)
+
+    def locate(self, places: Indices) -> tuple[Indices, Indices, Indices]:
+        """The sample, its class and the rival class of each place."""
+        if self.is_binary:
+            own = self.labels[places]
+            return places, own, 1 - own
+        rival = places // self.n_samples
+        samples = places - rival * self.n_samples
+        return samples, self.labels[samples], rival
+
+    def rows(self, places: Indices) -> Rows:
+        return DenseRows(self.tying.differences(self.scores, *self.locate(places)))
+
+    def _of_full(self, full: Floats) -> Floats:
+        if not self.is_binary:
+            return self._from_class_scores(full @ flatten(self.scores).T)
+        margins = flatten(self.scores) @ (full[1] - full[0])
+        margins *= self._signs
+        return margins
+
+    def _from_class_scores(self, class_scores: Floats) -> Floats:
+        return np.subtract(class_scores.take(self._own), class_scores, out=class_scores).ravel()
