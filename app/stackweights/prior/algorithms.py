@@ -1,0 +1,99 @@
+"""Algorithm names as people write them."""
+
+import re
+from functools import lru_cache
+
+# Aliases are compared without case, punctuation or a closing "classifier".
+ALIASES: dict[str, tuple[str, ...]] = {
+    "adaboost": ("ada", "adaboostm1", "adab"),
+    "bagging": ("bagged_trees", "treebag", "bag_tree"),
+    "catboost": ("cat", "cb", "catb", "ctb", "cbt"),
+    "decision_tree": ("dt", "dtc", "tree", "dtree", "cart", "rpart", "j48", "c4.5"),
+    "extra_trees": ("et", "etc", "xt", "ert", "xrt", "extremely_randomized_trees"),
+    "gradient_boosting": (
+        *("gb", "gbc", "gbm", "gbt", "gbdt", "hgb", "hgbc", "histgb", "histgbm"),
+        *("hist_gradient_boosting", "gradient_boosted_trees", "boosted_trees", "boost_tree"),
+    ),
+    "knn": (
+        *("k_neighbors", "nearest_neighbor", "nearest_neighbors", "nearest_neighbours"),
+        *("k_nearest_neighbors", "k_nearest_neighbours", "kknn", "ibk"),
+    ),
+    "lda": ("linear_discriminant", "linear_discriminant_analysis", "discrim_linear"),
+    "lightgbm": ("lgb", "lgbm", "lightgbm_xt"),
+    "logistic_regression": (
+        *("lr", "logreg", "logit", "logistic", "logistic_reg", "glm", "glmnet"),
+        *("multinom", "linear_model"),
+    ),
+    "mlp": (
+        *("nn", "ann", "nnet", "neural_net", "neural_network", "multilayer_perceptron"),
+        "deep_learning",
+    ),
+    "naive_bayes": ("nb", "gnb", "gaussian_nb"),
+    "qda": ("quadratic_discriminant", "quadratic_discriminant_analysis", "discrim_quad"),
+    "random_forest": ("rf", "rfc", "drf", "ranger", "forest", "rforest", "rand_forest"),
+    "ridge": (),
+    "svm_linear": ("linear_svm", "linear_svc", "lsvm", "lsvc", "linsvm"),
+    "svm_rbf": ("svm", "svc", "rbf_svm", "svm_radial", "libsvm", "ksvm", "support_vector_machine"),
+    "xgboost": ("xgb", "xgbm", "xgb_tree"),
+}
+
+# These are also everyday words or settings (`resnet_lr_0.1`), so they count only at the start.
+_WEAK = frozenset(
+    {"ada", "ann", "cat", "cb", "dt", "et", "etc", "forest", "gb", "lr", "nb", "nn", "tree", "xt"}
+    | {"cart", "logit", "logistic", "ranger", "deeplearning"}
+)
+_FILLERS = frozenset(
+    {"oof", "test", "pred", "preds", "model", "my", "best", "tuned", "classif", "sklearn"}
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_]+")
+_LONGEST_ALIAS = 5  # in words
+
+
+def _key(words: list[str]) -> str:
+    return "".join(words).removesuffix("classifier")
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+_BY_KEY = {
+    _key(_words(alias)): algorithm
+    for algorithm, aliases in ALIASES.items()
+    for alias in (algorithm, *aliases)
+}
+
+
+@lru_cache(maxsize=4096)
+def canonical_name(name: str) -> str:
+    """The algorithm that `name` is an alias of, or else `name` itself."""
+    return _BY_KEY.get(_key(_words(name)), name)
+
+
+@lru_cache(maxsize=4096)
+def recognise_algorithm(name: str) -> str | None:
+    """The algorithm in a model's name, such as `lgbm_v2`. None if it names none, or several."""
+    words = _words(name)
+    while words and (words[0] in _FILLERS or words[0].isdigit()):
+        del words[0]
+    keys = _aliases_in(words)
+    strong = {_BY_KEY[key] for key in keys.values() if key not in _WEAK}
+    found = strong or ({_BY_KEY[keys[0]]} if 0 in keys else set())
+    if len(found) != 1:
+        return None
+    algorithm = found.pop()
+    if algorithm == "svm_rbf" and {"poly", "polynomial", "sigmoid"}.intersection(words):
+        return None
+    return "svm_linear" if algorithm == "svm_rbf" and "linear" in words else algorithm
+
+
+def _aliases_in(words: list[str]) -> dict[int, str]:
+    """The longest aliases, left to right, by the position of their first word."""
+    keys, start = {}, 0
+    while start < len(words):
+        stops = range(min(len(words), start + _LONGEST_ALIAS), start, -1)
+        stop = next((stop for stop in stops if _key(words[start:stop]) in _BY_KEY), None)
+        if stop is not None:
+            keys[start] = _key(words[start:stop])
+        start = stop or start + 1
+    return keys

@@ -1,0 +1,151 @@
+"""The stored results, indexed to answer: on which tasks did these two algorithms meet?"""
+
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from stackweights.prior.algorithms import canonical_name, recognise_algorithm
+from stackweights.prior.tasks import SHARE_METRICS, Measurement, Task, implied_orderings
+from stackweights.profiles.data import Floats, Indices
+
+_CACHED_CELLS = 2_000_000  # pairs × tasks
+_LAST_WORD = re.compile(r"[\W_]+[^\W_]*$")
+
+
+@dataclass(frozen=True, eq=False)
+class Meetings:
+    """The tasks that compare algorithms a and b. Signs and differences are positive where a won."""
+
+    tasks: Indices
+    signs: Floats
+    metric: str | None  # the one that most of these tasks are scored in
+    scored_tasks: Indices  # those with scores in that metric
+    differences: Floats
+
+
+class History:
+    """Results in each task's own metric or, given `metric`, in that metric alone.
+
+    A variant such as `lgbm_v2` is kept under its own name. It also stands for its algorithm
+    (with the median, if there are several) on tasks that have no result for the algorithm itself.
+    """
+
+    def __init__(self, tasks: Sequence[Task], metric: str | None = None) -> None:
+        self.n_tasks = len(tasks)
+        self._metric_of_task = np.zeros(len(tasks), dtype=np.intp)
+        self._given: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+        metrics: dict[tuple[str, bool], int] = {}
+        scores: dict[str, dict[int, float]] = defaultdict(dict)
+        self.counts: Counter[str] = Counter()  # tasks by algorithm
+        for position, task in enumerate(tasks):
+            measured = next((m for m in task.measurements if metric in (None, m.metric)), None)
+            if measured is None:
+                continue
+            kind = measured.metric, measured.higher_is_better
+            self._metric_of_task[position] = metrics.setdefault(kind, len(metrics))
+            named = _scores_by_name(measured)
+            for name, score in named.items():
+                scores[name][position] = score
+            ordered = self._add_orderings(position, task) if measured.metric == task.metric else ()
+            self.counts.update({*named, *ordered})
+        self._metrics = [name for name, _ in metrics]
+        self._scores = {
+            name: (np.fromiter(found, np.intp), np.fromiter(found.values(), np.float64))
+            for name, found in scores.items()
+        }
+        self._by_lower_case = {name.lower(): name for name in sorted(self.counts)}
+        self.meetings = lru_cache(max(64, _CACHED_CELLS // max(len(tasks), 100)))(self._meetings)
+
+    def _add_orderings(self, position: int, task: Task) -> set[str]:
+        if not task.orderings:
+            return set()
+        wins = Counter(
+            (a, b)
+            for better, worse in implied_orderings(task)
+            for a in _names_of(better)
+            for b in _names_of(worse)
+        )
+        for a, b in wins:
+            sign = int(np.sign(wins[a, b] - wins[b, a]))
+            self._given[a, b][position], self._given[b, a][position] = sign, -sign
+        return {name for pair in wins for name in pair}
+
+    def resolve(self, name: str) -> str | None:
+        """The algorithm that a user's name stands for: a stored name, or a recognised one."""
+        canonical = canonical_name(name.strip())
+        if canonical in self.counts:
+            return canonical
+        stem = canonical.lower()
+        while stem:
+            stored = self._by_lower_case.get(stem)
+            # A stored `my_net` covers `my_net_v2`; recognition decides for well-known names.
+            if stored is not None and (
+                stem == canonical.lower() or not recognise_algorithm(stored)
+            ):
+                return stored
+            stem = stem[: found.start()] if (found := _LAST_WORD.search(stem)) else ""
+        return recognise_algorithm(name)
+
+    def commonest(self, count: int) -> list[str]:
+        """The algorithms with the most tasks."""
+        return sorted(self.counts, key=lambda name: (-self.counts[name], name))[:count]
+
+    def scores(self, algorithm: str) -> Floats:
+        """[tasks] scores, higher being better, with NaN where there is none."""
+        dense = np.full(self.n_tasks, np.nan)
+        if algorithm in self._scores:
+            tasks, scores = self._scores[algorithm]
+            dense[tasks] = scores
+        return dense
+
+    def _meetings(self, a: str, b: str) -> Meetings:
+        found = self._direct_meetings(a, b)
+        general = [recognise_algorithm(name) or name for name in (a, b)]
+        if len(found.tasks) == 0 and general[0] != general[1]:
+            return self._direct_meetings(*general)
+        return found
+
+    def _direct_meetings(self, a: str, b: str) -> Meetings:
+        differences = self.scores(a) - self.scores(b)
+        signs = np.sign(differences)
+        scored = tasks = np.flatnonzero(~np.isnan(differences))
+        if given := self._given.get((a, b)):
+            ordered = np.fromiter(given, np.intp)
+            signs[ordered] = np.where(
+                np.isnan(signs[ordered]), list(given.values()), signs[ordered]
+            )
+            tasks = np.union1d(scored, ordered)
+        metric = None
+        if len(scored):
+            kinds = self._metric_of_task[scored]
+            commonest = int(np.bincount(kinds).argmax())
+            metric = self._metrics[commonest]
+            if (kinds != commonest).any():
+                scored = scored[kinds == commonest]
+        return Meetings(tasks, signs[tasks], metric, scored, differences[scored])
+
+
+@lru_cache(maxsize=4096)
+def _names_of(name: str) -> tuple[str, ...]:
+    """The names that a stored result counts under: its own, then its algorithm's."""
+    own = canonical_name(name)
+    return tuple(dict.fromkeys((own, recognise_algorithm(own) or own)))
+
+
+def _scores_by_name(measured: Measurement) -> dict[str, float]:
+    in_percent = measured.metric in SHARE_METRICS and max(measured.results.values(), default=0) > 1
+    unit = (100 if in_percent else 1) * (1 if measured.higher_is_better else -1)
+    own: dict[str, list[float]] = {}
+    variants: dict[str, list[float]] = {}
+    for name, score in measured.results.items():
+        for group, key in zip((own, variants), _names_of(name), strict=False):
+            group.setdefault(key, []).append(score / unit)
+    return {
+        name: found[0] if len(found) == 1 else statistics.median(found)
+        for name, found in (variants | own).items()
+    }

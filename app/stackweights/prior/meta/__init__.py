@@ -1,0 +1,1 @@
+"""Meta-features: numbers that describe a classification task."""

@@ -1,0 +1,124 @@
+"""Orderings of algorithms from their history, each task weighted by its similarity.
+
+Q(a ≻ b) = (Σ_{a won} Sim − Σ_{b won} Sim) / Σ Sim,  over the tasks that compare a and b
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stackweights.prior.history import History
+from stackweights.profiles.data import Floats, Indices
+
+_UNDERFLOW = 1e-100  # its square must still be a normal number
+_ROUNDING = 12  # decimals, so that wins and losses of equal weight cancel exactly
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`better` against `worse`. With a reliability of 0 the history favours neither."""
+
+    better: str
+    worse: str
+    reliability: float
+    margin: float | None  # the expected difference in `metric`, positive in favour of `better`
+    metric: str | None
+    tasks: int
+    effective_tasks: float
+
+
+class TaskWeights:
+    """Similarities from their logarithms, where −∞ leaves a task out."""
+
+    def __init__(self, log_similarities: Floats) -> None:
+        self._logs = log_similarities
+        self._counted = np.isfinite(log_similarities)
+        self._all_counted = bool(self._counted.all())
+        self._weights = _rescaled(log_similarities)
+
+    def count(self, tasks: Indices) -> int:
+        return len(tasks) if self._all_counted else int(np.count_nonzero(self._counted[tasks]))
+
+    def of(self, tasks: Indices) -> tuple[Floats, float]:
+        """The weights of these tasks and their sum, on a scale where they do not underflow."""
+        weights = self._weights if len(tasks) == len(self._weights) else self._weights.take(tasks)
+        total = float(weights.sum())
+        if total < _UNDERFLOW:
+            weights = _rescaled(self._logs[tasks])
+            total = float(weights.sum())
+        return weights, total
+
+
+def _rescaled(logs: Floats) -> Floats:
+    top = logs.max(initial=-np.inf)
+    return np.exp(logs - top) if np.isfinite(top) else np.zeros_like(logs)
+
+
+def compare_all(
+    history: History, weights: TaskWeights, algorithms: Sequence[str]
+) -> list[Comparison]:
+    """Every pair that has met, the most reliable first."""
+    pairs = itertools.combinations(sorted(algorithms), 2)
+    found = [one for a, b in pairs if (one := _compare(history, weights, a, b))]
+    return sorted(found, key=lambda one: -one.reliability)
+
+
+def _compare(history: History, weights: TaskWeights, a: str, b: str) -> Comparison | None:
+    met = history.meetings(a, b)
+    shares, total = weights.of(met.tasks)
+    if total == 0:
+        return None
+    q = round(float(shares @ met.signs) / total, _ROUNDING)
+    effective = total * total / float(shares @ shares)
+    if met.scored_tasks is not met.tasks:
+        shares, total = weights.of(met.scored_tasks)
+    better, worse, sign = (a, b, 1) if q >= 0 else (b, a, -1)
+    margin = sign * float(shares @ met.differences) / total if total else None
+    metric = met.metric if total else None
+    return Comparison(better, worse, abs(q), margin, metric, weights.count(met.tasks), effective)
+
+
+def mean_reliabilities(comparisons: Sequence[Comparison]) -> dict[str, float]:
+    """Each algorithm's mean Q against those it has met."""
+    found: dict[str, list[float]] = defaultdict(list)
+    for one in comparisons:
+        found[one.better].append(one.reliability)
+        found[one.worse].append(-one.reliability)
+    return {name: sum(values) / len(values) for name, values in found.items()}
+
+
+def rank(comparisons: Sequence[Comparison]) -> list[str]:
+    """Tideman's ranked pairs: keep each ordering unless more reliable ones imply its reverse.
+
+    `comparisons` come the most reliable first. Mean Q settles what they leave open.
+    """
+    means = mean_reliabilities(comparisons)
+    below: dict[str, set[str]] = {name: set() for name in means}
+    for one in comparisons:
+        settled = one.worse in below[one.better] or one.better in below[one.worse]
+        if one.reliability > 0 and not settled:
+            gained = below[one.worse] | {one.worse}
+            for name, beaten in below.items():
+                if name == one.better or one.better in beaten:
+                    beaten |= gained
+    # The relation is transitive, so an algorithm has more below it than any that it beats.
+    return sorted(means, key=lambda name: (-len(below[name]), -means[name], name))
+
+
+def triple_reliability(
+    history: History, weights: TaskWeights, order: Sequence[str]
+) -> tuple[float | None, int]:
+    """The weighted share of tasks that show a ≻ b ≻ c, and how many tasks could have."""
+    signs = np.full((2, history.n_tasks), np.nan)
+    for row, (a, b) in zip(signs, itertools.pairwise(order), strict=True):
+        met = history.meetings(min(a, b), max(a, b))
+        row[met.tasks] = met.signs if a < b else -met.signs
+    steps = signs[0] + signs[1]
+    tasks = np.flatnonzero(~np.isnan(steps))
+    shares, total = weights.of(tasks)
+    if total == 0:
+        return None, 0
+    return round(float(shares @ (steps[tasks] == 2)) / total, _ROUNDING), weights.count(tasks)

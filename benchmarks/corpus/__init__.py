@@ -1,0 +1,1 @@
+"""The builder of the corpus that ships in the package."""
