@@ -1,0 +1,63 @@
+"""Caruana's ensemble selection: add, with replacement, the model that most improves the mean."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stackweights.combiners.calibration import fit_margin_scales
+from stackweights.combiners.formulas import RuleFormula
+from stackweights.combiners.greedy_losses import start_ensemble
+from stackweights.combiners.method import FitContext, Fitted, Method, Shape
+from stackweights.combiners.rules import calibrate_rule, score_models
+from stackweights.fields import Fields
+from stackweights.limits import Limits
+from stackweights.profiles.data import Floats, Profiles
+from stackweights.profiles.metrics import Metric
+
+_DEFAULT_ROUNDS = 40
+_MOST_ROUNDS = 10_000
+# Losses this close differ by rounding only.
+_TIE = 1e-12
+
+
+def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
+    fields = Fields(options, "method", allowed=("rounds",))
+    return Greedy(fields.integer("rounds", _DEFAULT_ROUNDS, minimum=1, maximum=_MOST_ROUNDS))
+
+
+@dataclass(frozen=True)
+class Greedy:
+    rounds: int = _DEFAULT_ROUNDS
+
+    def fit(self, data: Profiles, context: FitContext) -> Fitted:
+        scales = fit_margin_scales(data)
+        weights = select_models(data, context.metric, self.rounds, scales)
+        formula = calibrate_rule(RuleFormula("mean", weights, scales), data)
+        return Fitted(formula, {"name": "greedy", "rounds": self.rounds})
+
+
+def select_models(data: Profiles, metric: Metric, rounds: int, margin_scales: Floats) -> Floats:
+    """[M] each model's share of the picks, up to the first round with the lowest loss.
+
+    Of tied models, one that is already in goes first, then the one with the best Brier score.
+    """
+    ensemble = start_ensemble(data, metric, margin_scales)
+    counts = best_counts = np.zeros(data.n_models)
+    best_loss = np.inf
+    briers: Floats | None = None
+    for _ in range(rounds if data.n_models > 1 else 1):
+        losses = ensemble.losses_with_each()
+        tied = losses <= losses.min() + _TIE
+        tied = tied & (counts > 0) if counts[tied].any() else tied
+        if np.count_nonzero(tied) > 1:
+            if briers is None:
+                briers = score_models(data.thinned(500_000), Metric("brier"), margin_scales)
+            tied &= briers <= briers[tied].min() + _TIE
+        pick = int(tied.argmax())
+        ensemble.add(pick)
+        counts = counts + (np.arange(data.n_models) == pick)
+        if losses[pick] < best_loss - _TIE:
+            best_loss, best_counts = losses[pick], counts
+    return best_counts / best_counts.sum()
