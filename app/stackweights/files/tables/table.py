@@ -1,0 +1,182 @@
+"""A table whose columns can be seen as numbers, or as the text that was written."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from stackweights.errors import InputError, Notice, show, suggest
+from stackweights.files.names import name_key
+from stackweights.files.sources import file_error, show_file
+from stackweights.files.tables.numbers import MISSING, Texts, marks_that_fit, parse_numbers
+from stackweights.profiles.data import Floats, Indices
+
+MOST_COLUMNS = 50_000
+_GLANCE_ROWS = 200
+
+
+class Column:
+    """`load_cells` is called only if the text is needed; `numbers` saves parsing it."""
+
+    def __init__(
+        self,
+        name: str,
+        load_cells: Callable[[], Texts],
+        numbers: Floats | None = None,
+        decimal: str | None = ".",
+        is_decimal_forced: bool = False,
+    ) -> None:
+        self.name = name
+        self._load_cells = load_cells
+        self._numbers = numbers
+        self._decimal = (decimal, is_decimal_forced)
+
+    @classmethod
+    def of_arrow(cls, name: str, values: Any) -> "Column":
+        """From a typed column, as Parquet and numpy have them."""
+        is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+        numbers = to_floats(values) if is_number else None
+        return cls(name, lambda: tidy(pc.cast(values, pa.string())), numbers)
+
+    @cached_property
+    def cells(self) -> Texts:
+        """As written, less the spaces around them; null where empty."""
+        cells = self._load_cells()
+        return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+    @cached_property
+    def _parsed(self) -> tuple[Floats | None, int | None]:
+        if self._numbers is not None:
+            return self._numbers, None
+        glance = self.cells.drop_null()[:_GLANCE_ROWS].to_pylist()
+        filled = [cell for cell in glance if cell not in MISSING]
+        if sum(bool(marks_that_fit(cell)) for cell in filled) < len(filled) / 2:
+            return None, None
+        numbers, strays = parse_numbers(self.cells, *self._decimal)
+        return (None, int(strays.argmax())) if strays.any() else (numbers, None)
+
+    @property
+    def numbers(self) -> Floats | None:
+        """[n] with NaN where a value is missing; None if any cell is other text."""
+        return self._parsed[0]
+
+    @property
+    def stray_row(self) -> int | None:
+        """The first cell that is not a number, in a column that is mostly numbers."""
+        return self._parsed[1]
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        if self.numbers is None:
+            return False
+        parts = (self.numbers[:_GLANCE_ROWS], self.numbers)
+        return any((np.floor(part) < part).any() for part in parts)
+
+    @cached_property
+    def is_empty(self) -> bool:
+        numbers = self.numbers
+        return numbers is not None and not self.has_fractions and bool(np.isnan(numbers).all())
+
+    @cached_property
+    def distinct(self) -> tuple[Texts, Indices]:
+        """The distinct cells, and [n] positions among them, with -1 for an empty cell."""
+        encoded = self.cells.dictionary_encode()
+        return encoded.dictionary, encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
+
+    @cached_property
+    def is_unique(self) -> bool:
+        """Whether every row has a value of its own."""
+        numbers = self.numbers
+        if numbers is not None and (numbers[1:] > numbers[:-1]).all():
+            return not np.isnan(numbers[0])
+        return bool(len(self.distinct[0]) == len(self.cells))
+
+    def texts(self) -> list[str | None]:
+        return list(self.cells.to_pylist())
+
+    def values(self) -> NDArray[Any]:
+        """The numbers, or else an object array of text and None."""
+        if self.numbers is not None:
+            return self.numbers
+        words, codes = self.distinct
+        return np.array([*words.to_pylist(), None], dtype=object)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    file: str
+    columns: list[Column]
+    n_rows: int
+    form: str  # how the file was saved, in a few words
+    warnings: tuple[Notice, ...] = ()
+    inner_empty_rows: int = 0  # dropped from between other rows
+    matrices: dict[str, NDArray[Any]] = field(default_factory=dict)  # numpy's, with several axes
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, name: str) -> Column | None:
+        """The column of that name, or else the only one that differs in case or punctuation."""
+        exact = next((column for column in self.columns if column.name == name), None)
+        if exact is not None or not (key := name_key(name)):
+            return exact
+        alike = [column for column in self.columns if name_key(column.name) == key]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str, option: str = "files") -> Column:
+        if (column := self.find(name)) is None:
+            problem = f"has no column {show(name)}. {suggest(name, self.names)}"
+            raise file_error(self.file, "unknown_column", problem, option)
+        return column
+
+    def cell_error(self, code: str, column: Column, row: int, fix: str, option: str) -> InputError:
+        cell = column.cells[row].as_py()
+        return InputError(
+            code,
+            f"Column {show(column.name)} of {show_file(self.file)} has "
+            f"{'no value' if cell is None else show(cell)} in data row {row + 1:,}. {fix}",
+            option,
+        )
+
+    def numbers_of(self, column: Column, option: str = "files") -> Floats:
+        """The column's numbers, or an error that names the first cell that is not one."""
+        if column.numbers is not None:
+            return column.numbers
+        row = column.stray_row
+        if row is None:
+            cells = enumerate(column.texts())
+            row = next(
+                i for i, cell in cells if cell and cell not in MISSING and not marks_that_fit(cell)
+            )
+        if marks_that_fit(column.cells[row].as_py()):
+            fix = "Its comma may mark decimals or thousands: set --decimal to ',' or '.'."
+            raise self.cell_error("ambiguous_number", column, row, fix, "decimal")
+        fix = "That is not a number. Correct it, or leave the column out."
+        raise self.cell_error("not_a_number", column, row, fix, option)
+
+
+def tidy(cells: Texts) -> Texts:
+    """Trim spaces and the apostrophe that guards text in a spreadsheet; empty cells become null."""
+    cells = pc.utf8_trim(cells, " \t\r\n\u00a0\u202f\u200b\ufeff\x1a")
+    if pc.any(pc.or_(pc.starts_with(cells, "'"), pc.starts_with(cells, '="'))).as_py():
+        cells = pc.replace_substring_regex(cells, r"^'([-=+@])", r"\1")
+        cells = pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def to_floats(values: Any) -> Floats:
+    """[n] from an Arrow column of numbers, with NaN for null."""
+    floats = pc.cast(values, pa.float64(), safe=False)
+    return np.asarray(floats.to_numpy(zero_copy_only=False))
+
+
+def check_width(file: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        problem = f"has {width:,} columns, past the limit of {MOST_COLUMNS:,}. Use .npz instead."
+        raise file_error(file, "too_many_columns", problem)
