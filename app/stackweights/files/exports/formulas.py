@@ -1,0 +1,172 @@
+"""Every kind of combiner, and its decision rule, as a graph over the required models' scores."""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+from operator import add
+from typing import cast
+
+import numpy as np
+
+from stackweights.combiners.blend import BlendFormula
+from stackweights.combiners.calibration import Calibration
+from stackweights.combiners.combiner import Combiner
+from stackweights.combiners.decision import TIE_TOLERANCE
+from stackweights.combiners.formulas import (
+    CALIBRATION_FLOOR,
+    PRODUCT_FLOOR,
+    LinearFormula,
+    RuleFormula,
+)
+from stackweights.files.exports.graph import (
+    CLASSES,
+    MODELS,
+    Node,
+    Reduction,
+    constant,
+    contract,
+    exp,
+    log,
+    where,
+)
+from stackweights.profiles.data import Floats, Indices
+from stackweights.profiles.probabilities import EMPTY_TOTAL
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    used: Indices  # where the models of the node `scores` are among the combiner's
+    probabilities: Node  # [row, 1, N]
+    position: Node  # [row, 1, 1] of the predicted class
+    complete: Node  # [row, 1, 1] whether all of the row's scores are finite
+
+
+@dataclass(frozen=True, eq=False)
+class _Input:
+    scores: Node
+    used: Indices
+    score_types: list[str]
+
+    def by_model(self, values: Floats, name: str) -> Node:
+        """The used models' part of [M] or [M, N] values."""
+        return constant(values[self.used].reshape(len(self.used), -1), name)
+
+    def as_probabilities(self, margin_scales: Floats) -> Node:
+        is_margin = np.array(self.score_types)[:, None] == "margin"
+        shares = _normalise(where(self.scores >= 0, self.scores, 0).named("clipped"))
+        if not is_margin.any():
+            return shares.named("p")
+        from_margins = _softmax(self.scores * self.by_model(margin_scales, "margin_scales"))
+        if is_margin.all():
+            return from_margins.named("p")
+        return where(constant(is_margin, "is_margin"), from_margins, shares).named("p")
+
+
+def write_program(combiner: Combiner) -> Program:
+    used = np.flatnonzero(combiner.formula.used())
+    scores = Node("scores", (), (len(used), len(combiner.classes)), name="scores")
+    given = _Input(scores, used, [combiner.score_types[j] for j in used])
+    match combiner.formula:
+        case LinearFormula() as linear:
+            class_scores, probabilities = _linear(linear, given)
+        case RuleFormula() as rule:
+            class_scores, probabilities = _rule(rule, given)
+        case BlendFormula() as blend:
+            class_scores = probabilities = _blend(blend, given)
+        case other:
+            raise TypeError(f"No export is written for the kind {other.kind}.")
+    position = _decide(combiner, class_scores.named("class_scores"), probabilities)
+    checksum = scores.reduce("sum", CLASSES).reduce("sum", MODELS).named("checksum")
+    return Program(
+        used,
+        probabilities.named("probabilities"),
+        position.named("predicted"),
+        # False for NaN even in Postgres, where NaN is greater than every number.
+        (constant(0.0) >= checksum - checksum).named("complete"),
+    )
+
+
+def _linear(formula: LinearFormula, given: _Input) -> tuple[Node, Node]:
+    weights = formula.weights
+    if weights.ndim == 3:
+        matrix = weights[:, given.used].reshape(len(weights), -1).T
+        class_scores = contract(given.scores, constant(matrix, "weights"))
+    else:
+        class_scores = (given.scores * given.by_model(weights, "weights")).reduce("sum", MODELS)
+    return class_scores, _calibrate(class_scores, formula.calibration)
+
+
+def _rule(formula: RuleFormula, given: _Input) -> tuple[Node, Node]:
+    if formula.rule == "vote":
+        each = _one_hot_of_highest(given.scores)
+    else:
+        each = given.as_probabilities(formula.margin_scales)
+    if formula.rule in ("mean", "vote"):
+        weighted = each * given.by_model(formula.weights, "weights")
+        shares = _normalise(weighted.reduce("sum", MODELS).named("pooled"))
+    elif formula.rule == "product":
+        shares = _softmax(log(each + PRODUCT_FLOOR).reduce("sum", MODELS))
+    else:
+        shares = _normalise(each.reduce(cast(Reduction, formula.rule), MODELS).named("pooled"))
+    if formula.calibration is None:
+        return shares, shares
+    return shares, _calibrate(log(shares + CALIBRATION_FLOOR), formula.calibration)
+
+
+def _blend(formula: BlendFormula, given: _Input) -> Node:
+    each = given.as_probabilities(formula.margin_scales)
+
+    @cache
+    def logs(floor: float) -> Node:
+        return log(each + floor).named("logs")
+
+    parts = []
+    for component in formula.components:
+        weights = given.by_model(component.weights, "weights")
+        if component.pool == "log":
+            pooled = (logs(component.floor) * weights).reduce("sum", MODELS)
+        else:
+            pooled = log((each * weights).reduce("sum", MODELS) + component.floor)
+        calibrated = _calibrate(pooled, Calibration(component.power, component.offsets))
+        parts.append(calibrated * component.share)
+    return reduce(add, parts)
+
+
+def _decide(combiner: Combiner, class_scores: Node, probabilities: Node) -> Node:
+    decision, positive = combiner.decision, combiner.positive
+    if decision.threshold is not None:
+        chance = (probabilities * constant(np.eye(2)[positive], "positive")).reduce("sum", CLASSES)
+        return where(chance >= decision.threshold - TIE_TOLERANCE, positive, 1 - positive)
+    ranked = class_scores
+    if decision.offsets is not None:
+        ranked = (probabilities * constant(np.exp(decision.offsets), "factors")).named("ranked")
+    cutoff = (ranked.reduce("max", CLASSES) - TIE_TOLERANCE).named("cutoff")
+    last = ranked.shape[1] - 1
+    return where(ranked >= cutoff, _positions(ranked), last).reduce("min", CLASSES)
+
+
+def _one_hot_of_highest(scores: Node) -> Node:
+    highest = scores.reduce("max", CLASSES).named("highest")
+    tied = where(scores >= highest, _positions(scores), scores.shape[1]).named("tied")
+    return where(tied.reduce("min", CLASSES).named("first_tied") >= tied, 1, 0).named("votes")
+
+
+def _positions(values: Node) -> Node:
+    return constant(np.arange(values.shape[1], dtype=np.float64), "positions")
+
+
+def _calibrate(logits: Node, calibration: Calibration | None) -> Node:
+    if calibration is None:
+        return _softmax(logits)
+    return _softmax(logits * calibration.scale + constant(calibration.offsets, "offsets"))
+
+
+def _softmax(logits: Node) -> Node:
+    logits.named(logits.name or "logits")
+    shifted = logits - logits.reduce("max", CLASSES).named("highest")
+    powers = exp(shifted).named("powers")
+    return powers / powers.reduce("sum", CLASSES).named("total")
+
+
+def _normalise(shares: Node) -> Node:
+    total = shares.reduce("sum", CLASSES).named("total")
+    return where(total >= EMPTY_TOTAL, shares / total, 1 / shares.shape[1])
