@@ -1,5 +1,12 @@
-"""The HTML report: one file, with no script and nothing to fetch."""
+"""The HTML report, which is one file with no script and nothing to fetch, and the root page."""
 
-from stackweights.report.page import render_report
+from stackweights.report.markup import Page
+from stackweights.report.pages import home_page, report_page
+from stackweights.result import FitResult
 
-__all__ = ["render_report"]
+__all__ = ["Page", "home_page", "render_report", "report_page"]
+
+
+def render_report(result: FitResult) -> str:
+    """The report as a file's content."""
+    return report_page(result, served=False).html

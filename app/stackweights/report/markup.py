@@ -6,6 +6,7 @@ size, and no element needs a `style` attribute, which the policy forbids.
 
 import base64
 import hashlib
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -33,17 +34,22 @@ _TEMPLATES.filters.update(
 )
 
 
-def render_page(template: str, script: str | None = None, **values: Any) -> str:
+@dataclass(frozen=True)
+class Page:
+    html: str
+    policy: str  # its Content-Security-Policy
+
+
+def render_page(template: str, script: str | None = None, **values: Any) -> Page:
     """A whole page, with its style and its `script` inside it."""
-    return _TEMPLATES.get_template(template).render(
-        style=_asset("style.css"),
-        script=script and _asset(script),
-        policy=security_policy(script),
-        **values,
+    policy = _security_policy(script)
+    html = _TEMPLATES.get_template(template).render(
+        style=_asset("style.css"), script=script and _asset(script), policy=policy, **values
     )
+    return Page(html, policy)
 
 
-def security_policy(script: str | None = None) -> str:
+def _security_policy(script: str | None) -> str:
     """Allow the page's own style and script, and nothing else."""
     rules = ["default-src 'none'", f"style-src {_fingerprint('style.css')}", "img-src data:"]
     if script:
@@ -53,7 +59,8 @@ def security_policy(script: str | None = None) -> str:
 
 @cache
 def _asset(name: str) -> Markup:
-    return Markup(_TEMPLATES.get_template(name).render(shades=SHADES))
+    template = _TEMPLATES.get_template(name)
+    return Markup(template.render(shades=SHADES, metric_names=wording.METRIC_NAMES))
 
 
 def _fingerprint(name: str) -> str:

@@ -15,6 +15,7 @@ BASELINES = {
     "base_rate": "Class frequencies",
 }
 _LISTED_MODELS = 8
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -23,18 +24,21 @@ class Gain:
     estimate: float
     interval: Sequence[float]
     claimed: bool
-    verdict: str
 
     @property
     def tone(self) -> str:
         if self.claimed:
             return "good"
-        return "bad" if self.interval[1] < 0 else "unsure"
+        return "bad" if self.interval[1] < -_ROUNDING else "unsure"
+
+    @property
+    def reading(self) -> str:
+        return {"good": "better", "bad": "worse", "unsure": "no clear gain"}[self.tone]
 
     @property
     def scale(self) -> Scale:
         # One axis each: the gain over the class frequencies would dwarf the other two.
-        return Scale.covering([0.0, self.estimate, *self.interval])
+        return Scale.covering([0.0, self.estimate, *self.interval], smallest_step=1e-4)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class LinePlot:
 def gains(report: Report) -> list[Gain]:
     found = report.get("gain") or {}
     return [
-        Gain(title, gain["estimate"], gain["interval"], gain["claimed"], gain["verdict"])
+        Gain(title, gain["estimate"], gain["interval"], gain["claimed"])
         for key, title in BASELINES.items()
         if (gain := found.get(key))
     ]
@@ -126,7 +130,7 @@ def reliability_diagram(report: Report) -> LinePlot | None:
             group["observed"],
             f"{counted(group['rows'], 'row')}: predicted {share(group['predicted'])}, "
             f"observed {share(group['observed'])}",
-            round(2.5 + 3.5 * (group["rows"] / largest) ** 0.5, 1),
+            round(2 + 2 * (group["rows"] / largest) ** 0.5, 1),
         )
         for group in bins
     ]

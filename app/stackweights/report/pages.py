@@ -1,15 +1,22 @@
-"""From a fit's result to its page."""
+"""The two pages, and the values that their templates get."""
 
 from stackweights.combiners.combiner import Combiner
-from stackweights.profiles.metrics import Metric
+from stackweights.combiners.methods import METHOD_NAMES
+from stackweights.profiles.metrics import METRIC_NAMES, Metric
 from stackweights.report import heat_maps, plots
-from stackweights.report.markup import render_page
+from stackweights.report.markup import Page, render_page
 from stackweights.report.wording import text
 from stackweights.result import FitResult
 
 
-def render_report(result: FitResult, *, served: bool = False) -> str:
-    """The report as HTML. A `served` one links to the service's root page and to the exports."""
+def home_page() -> Page:
+    """The same for everyone: its script asks the service for the data."""
+    plain_metrics = [name for name in METRIC_NAMES if name != "recall_at_fpr"]
+    return render_page("home.html", "home.js", methods=METHOD_NAMES, metrics=plain_metrics)
+
+
+def report_page(result: FitResult, *, served: bool) -> Page:
+    """A `served` report links to the service's root page and to the exports."""
     report, combiner = result.report, result.combiner
     models = plots.model_rows(report)
     ranking = [row.name for row in models]
