@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stackweights.errors import Notice, show, show_all
 from stackweights.prior.history import History
@@ -63,6 +64,10 @@ class Prior:
     def metrics(self) -> list[str]:
         return sorted({one.metric for task in self.tasks for one in task.measurements})
 
+    def select(self, family: str | None, domain: str | None) -> list[Task]:
+        """The tasks of a family and a domain; None stands for any."""
+        return [t for t in self.tasks if family in (None, t.family) and domain in (None, t.domain)]
+
     def history(self, metric: str | None = None) -> History:
         if metric not in self._histories:
             self._histories[metric] = History(self.tasks, metric)
@@ -86,6 +91,9 @@ class Prior:
             metas = [task.meta if task.meta_version == META_VERSION else {} for task in self.tasks]
             self._scorers[name] = self.model.scorer(name, metas)
         logs = self._scorers[name](meta)
+        if self.described.any() and not self.described.all():
+            # Filled in with means, such a task would be closer to everything than real ones are.
+            logs[~self.described] = _log_mean_exp(logs[self.described])
         if self._outdated and name != "uniform":
             logs[self._outdated] = -np.inf
             names = show_all(self.tasks[i].name for i in self._outdated)
@@ -102,6 +110,11 @@ class Prior:
         return Weighing(logs, used, tuple(warnings))
 
     @cached_property
+    def described(self) -> NDArray[np.bool_]:
+        """[tasks]: which have meta-features that can be compared."""
+        return np.array([bool(t.meta) and t.meta_version == META_VERSION for t in self.tasks], bool)
+
+    @cached_property
     def _outdated(self) -> list[int]:
         return [i for i, task in enumerate(self.tasks) if task.meta_version != META_VERSION]
 
@@ -113,6 +126,10 @@ class Prior:
             for name in {task.name, task.family}:
                 positions[name].append(i)
         return dict(positions)
+
+
+def _log_mean_exp(logs: Floats) -> float:
+    return float(logs.max() + np.log(np.exp(logs - logs.max()).mean()))
 
 
 @cache

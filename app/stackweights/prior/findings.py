@@ -46,7 +46,7 @@ class Findings:
             if relevant.all():
                 break
         logs = self.weighing.log_similarities
-        tasks = np.flatnonzero(relevant & np.isfinite(logs))
+        tasks = np.flatnonzero(relevant & self.prior.described & np.isfinite(logs))
         if len(tasks) > _NEIGHBOURS:
             tasks = tasks[logs[tasks] >= np.partition(logs[tasks], -_NEIGHBOURS)[-_NEIGHBOURS]]
         closest = tasks[np.argsort(-logs[tasks], kind="stable")[:_NEIGHBOURS]]

@@ -52,7 +52,7 @@ def answer_soi(prior: Prior, fields: Any) -> dict[str, Any]:
     names = _names(given, "algorithms") or history.commonest(_DEFAULT_ALGORITHMS)
     if len(names) > MOST_ALGORITHMS:
         given.refuse("algorithms", f"Name at most {MOST_ALGORITHMS} algorithms.")
-    asked_triples, meta = _triples(given), _meta(given)
+    asked_triples, meta = _triples(given), read_meta(given)
     resolved = {name: history.resolve(name) for name in names}
     weighing = prior.weigh(meta, similarity, _names(given, "exclude"))
     findings = Findings.gather(prior, history, weighing, resolved.values())
@@ -81,11 +81,17 @@ def _triple(findings: Findings, order: list[str]) -> dict[str, Any]:
     return {"order": order, "reliability": reliability, "tasks": tasks}
 
 
+def split_commas(texts: list[str]) -> list[str]:
+    """Lists as a URL, a form or a command gives them."""
+    return [part for text in texts for part in text.split(",") if part.strip()]
+
+
 def _names(given: Fields, field: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in given.texts(field) if name.strip()))
 
 
-def _meta(given: Fields) -> Meta:
+def read_meta(given: Fields) -> Meta:
+    """What `features` and `labels` give, overruled by `meta`."""
     check_meta_version(given)
     meta = parse_meta(given.values.get("meta"))
     if "features" not in given and "labels" not in given:

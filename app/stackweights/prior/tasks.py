@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -111,6 +111,11 @@ def metric_name(text: str) -> str:
     return {"logloss": "log_loss", "auc": "roc_auc", "acc": "accuracy"}.get(name, name)
 
 
+def is_higher_better(metric: str) -> bool:
+    """Going by the name."""
+    return not _LOWER_IS_BETTER.match(metric_name(metric))
+
+
 _MEASUREMENT_FIELDS = ("metric", "higher_is_better", "results")
 TASK_FIELDS = (
     *("name", "family", "domain", *_MEASUREMENT_FIELDS, "orderings", "other_metrics"),
@@ -123,8 +128,8 @@ def parse_task(values: Any, where: str = "") -> tuple[Task, list[Notice]]:
     given = Fields(values, where, TASK_FIELDS)
     given.require("name")
     name = check_name(given.text("name", ""), given.path("name"))
-    if name in {".", ".."}:
-        given.refuse("name", "Choose a name that can be part of a URL.")
+    if name in {"import", "export"} or {".", ".."}.intersection(name.split("/")):
+        given.refuse("name", "It cannot follow /tasks/ in a URL. Choose another.")
     warnings: list[Notice] = []
     main = _measurement(given, warnings)
     others = [
@@ -161,7 +166,7 @@ def check_name(text: str, field: str) -> str:
 def _measurement(given: Fields, warnings: list[Notice]) -> Measurement:
     metric = check_name(metric_name(given.text("metric", UNNAMED_METRIC)), given.path("metric"))
     results = _results(given.nested("results"))
-    usual = not _LOWER_IS_BETTER.match(metric)
+    usual = is_higher_better(metric)
     known = not usual or metric in SHARE_METRICS
     higher = given.flag("higher_is_better", None)
     if higher is None and not known and metric != UNNAMED_METRIC and results:
@@ -264,3 +269,9 @@ def parse_tasks(values: Any) -> tuple[list[Task], list[Notice]]:
         tasks[task.name] = task
         warnings |= dict.fromkeys(notices)
     return list(tasks.values()), list(warnings)
+
+
+def export_tasks(tasks: Iterable[Task]) -> bytes:
+    """What `parse_tasks` reads, with a task on each line."""
+    lines = ",\n".join(task.to_json() for task in tasks)
+    return f'{{"format":1,"tasks":[\n{lines}\n]}}\n'.encode()

@@ -79,7 +79,7 @@ def _describe(connection: sa.Connection, version: int) -> dict[str, Any]:
     return _summary(row)
 
 
-def _summary(row: sa.Row[Any]) -> dict[str, Any]:
+def _summary(row: "sa.Row[*tuple[Any, ...]]") -> dict[str, Any]:
     return {
         "version": row.version,
         "active": row.version == row.active_version,

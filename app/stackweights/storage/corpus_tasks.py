@@ -1,6 +1,7 @@
 """Adding, replacing and deleting the corpus's tasks."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -9,7 +10,7 @@ from stackweights.prior.tasks import Task, check_name
 from stackweights.storage.corpus_tables import changing_corpus, corpus_tasks
 from stackweights.storage.database import Database
 
-ON_CONFLICT = ("error", "replace", "skip")
+OnConflict = Literal["error", "replace", "skip"]
 
 
 def insert_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
@@ -55,7 +56,12 @@ def delete_tasks(database: Database, names: Sequence[str]) -> None:
                 raise _not_found(name)
 
 
-def import_tasks(database: Database, tasks: Sequence[Task], on_conflict: str) -> dict[str, int]:
+def import_tasks(
+    database: Database,
+    tasks: Sequence[Task],
+    on_conflict: OnConflict,
+    fix: str = "Set 'on_conflict' to 'replace' or 'skip'.",
+) -> dict[str, int]:
     """Store all of them or none, and count what happened. An identical task is no conflict."""
     digests = [task.digest for task in tasks]
     with changing_corpus(database) as connection:
@@ -65,8 +71,8 @@ def import_tasks(database: Database, tasks: Sequence[Task], on_conflict: str) ->
         if differing and on_conflict == "error":
             raise ConflictError(
                 "task_exists",
-                f"Other tasks are already named {show_all(task.name for task in differing)}. "
-                "Nothing was imported. Rename them, or choose 'replace' or 'skip' on conflict.",
+                f"The corpus has other tasks named {show_all(task.name for task in differing)}. "
+                f"Nothing was changed. {fix}",
                 "on_conflict",
             )
         replaced = differing if on_conflict == "replace" else []

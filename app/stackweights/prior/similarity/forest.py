@@ -53,7 +53,7 @@ class Forest:
         for nodes in self._splits_by_depth:
             mass[self.left[nodes]] = mass[nodes] * to_left[nodes]
             mass[self.right[nodes]] = mass[nodes] * (1 - to_left[nodes])
-        shares: Floats = sum(mass.take(row) for row in leaves) / np.float64(len(leaves))
+        shares: Floats = mass.take(leaves).mean(axis=0)
         return shares
 
     def to_dict(self) -> dict[str, Any]:

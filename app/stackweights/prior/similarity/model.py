@@ -18,6 +18,7 @@ from stackweights.prior.tasks import Task, digest
 from stackweights.profiles.data import Floats
 
 SIMILARITIES = ("mlpu", "forest", "cosine", "uniform")
+LARGEST_SEED = 2**32 - 1
 # Where every task of a pair has a similarity of 0, they count equally instead of not at all.
 _SMALLEST_SIMILARITY = 1e-12
 
@@ -106,7 +107,8 @@ class SimilarityModel:
 
 
 def _log(similarities: Floats) -> Floats:
-    return np.log(similarities.clip(_SMALLEST_SIMILARITY, 1))
+    logs: Floats = np.log(similarities.clip(_SMALLEST_SIMILARITY, 1))
+    return logs
 
 
 def _directions(vectors: Floats) -> Floats:

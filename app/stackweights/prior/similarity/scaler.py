@@ -48,7 +48,7 @@ class Scaler:
         explained = self._regression(present) * self.covariance[present][:, ~present]
         variances = np.zeros(len(present))
         variances[~present] = np.diag(self.covariance)[~present] - explained.sum(axis=0)
-        return np.sqrt(variances.clip(0))
+        return np.sqrt(np.maximum(variances, 0))
 
     def _regression(self, present: NDArray[np.bool_]) -> Floats:
         """[present, absent] coefficients."""
