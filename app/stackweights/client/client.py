@@ -1,0 +1,192 @@
+"""The calls of the service, with the library's arguments, results and exceptions."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackweights.client.connection import Connection
+from stackweights.client.encoding import JSON, NPZ, encode_json, encode_npz, name_listed_models
+from stackweights.client.jobs import Job, Progress
+from stackweights.client.resources import Combiners, Record, SimilarityModels, Tasks
+from stackweights.combiners.combiner import Combiner
+from stackweights.errors import StackweightsError
+from stackweights.fields import Fields
+from stackweights.profiles.data import Expected, Floats
+from stackweights.profiles.reading import check_indexes_agree, read_model_names
+from stackweights.request import FIELD_NAMES, FitFields
+from stackweights.result import FitResult
+
+
+class Client:
+    """A Stackweights service. Threads may share one client.
+
+    `api_key` defaults to `STACKWEIGHTS_API_KEY`. `timeout` is the longest wait for an answer, in
+    seconds, or None. A request is sent up to `retries` more times, where that is safe.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None = None,
+        *,
+        timeout: float | None = 900.0,
+        retries: int = 3,
+    ) -> None:
+        options = Fields({"timeout": timeout, "retries": retries}, "")
+        self._connection = Connection(
+            url,
+            os.environ.get("STACKWEIGHTS_API_KEY") if api_key is None else api_key,
+            options.number("timeout", None, above=0, maximum=1e9),
+            options.integer("retries", 0, maximum=1_000),
+        )
+        self.combiners = Combiners(self._connection)
+        self.tasks = Tasks(self._connection)
+        self.similarity_models = SimilarityModels(self._connection)
+
+    def fit(
+        self,
+        scores: Any,
+        labels: Any,
+        *,
+        progress: Progress | None = None,
+        **fields: Unpack[FitFields],
+    ) -> FitResult:
+        """As `stackweights.fit`. With `progress(share, stage)`, the fit runs as a job."""
+        if progress is None:
+            return FitResult.from_dict(self._post_fit(scores, labels, fields, {}))
+        job = self.submit(scores, labels, **fields)
+        try:
+            return job.wait(progress=progress)
+        except StackweightsError:
+            raise
+        except BaseException:
+            # Ctrl-C, or an error in `progress`. The caller has no handle to cancel the job with.
+            with suppress(StackweightsError):
+                job.cancel()
+            raise
+
+    def submit(self, scores: Any, labels: Any, **fields: Unpack[FitFields]) -> Job:
+        """Queue a fit and return at once. Bad input is refused here, not later."""
+        return self.job(self._post_fit(scores, labels, fields, {"Prefer": "respond-async"})["id"])
+
+    def job(self, id: str) -> Job:
+        """The job with this id, perhaps submitted by another process."""
+        return Job(self._connection, id)
+
+    def predict(
+        self,
+        combiner: Combiner | str,
+        scores: Any,
+        *,
+        threshold: float | None = None,
+        layout: str | None = None,
+    ) -> NDArray[Any]:
+        """[n] labels from a combiner, or from the stored one with this id."""
+        return self.predict_with_proba(combiner, scores, threshold=threshold, layout=layout)[0]
+
+    def predict_proba(
+        self, combiner: Combiner | str, scores: Any, *, layout: str | None = None
+    ) -> Floats:
+        """[n, N] probabilities, in the order of the combiner's classes."""
+        return self.predict_with_proba(combiner, scores, layout=layout)[1]
+
+    def predict_with_proba(
+        self,
+        combiner: Combiner | str,
+        scores: Any,
+        *,
+        threshold: float | None = None,
+        layout: str | None = None,
+    ) -> tuple[NDArray[Any], Floats]:
+        """The labels and the probabilities, from one request."""
+        if _starts_with_array(scores):
+            known = self.combiners.get(combiner).combiner if isinstance(combiner, str) else combiner
+            scores = name_listed_models(scores, layout, Expected((), 0, known.models))
+        fields = {
+            "combiner": combiner.to_dict() if isinstance(combiner, Combiner) else combiner,
+            "scores": scores,
+            "threshold": threshold,
+            "layout": layout,
+        }
+        answer = self._compute("/predict", fields)
+        is_mixed = len(set(map(type, answer["classes"]))) > 1
+        labels = np.array(answer["labels"], dtype=object if is_mixed else None)
+        return labels, np.array(answer["probabilities"], dtype=np.float64)
+
+    def soi(
+        self,
+        meta: Any = None,
+        algorithms: Sequence[str] | None = None,
+        *,
+        features: Any = None,
+        labels: Any = None,
+        similarity: str = "mlpu",
+        exclude: Sequence[str] = (),
+        metric: str | None = None,
+        triples: Sequence[Sequence[str]] | None = None,
+    ) -> Record:
+        """As `stackweights.soi`, from the service's corpus."""
+        fields = {"meta": meta, "features": features, "labels": labels, "algorithms": algorithms}
+        fields |= {"similarity": similarity, "exclude": exclude, "metric": metric}
+        fields["triples"] = triples
+        # Only a table is worth the binary form, which the service reads in another process.
+        return dict(self._compute("/soi", fields, binary=features is not None))
+
+    def meta_features(self, features: Any, labels: Any) -> dict[str, float]:
+        """As `stackweights.meta_features`, by the service's version of the extractor."""
+        answer = self._compute("/meta-features", {"features": features, "labels": labels})
+        return dict(answer["meta"])
+
+    def similarity(self, a: Any, b: Any, *, similarity: str = "mlpu") -> Record:
+        """How alike two tasks are, given their meta-features."""
+        fields = {"a": a, "b": b, "similarity": similarity}
+        return dict(self._compute("/similarity", fields, binary=False))
+
+    def algorithms(self) -> list[Record]:
+        """The algorithms that the service knows, with their aliases and counts of tasks."""
+        return list(self._connection.ask("GET", "/algorithms")["items"])
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Client({self._connection.url!r})"
+
+    def _compute(self, path: str, fields: Mapping[str, Any], binary: bool = True) -> Any:
+        """A POST that changes nothing, and so may be repeated."""
+        headers, body = (NPZ, encode_npz(fields)) if binary else (JSON, encode_json(fields))
+        return self._connection.ask("POST", path, repeatable=True, headers=headers, body=body)
+
+    def _post_fit(
+        self, scores: Any, labels: Any, options: Mapping[str, Any], headers: Mapping[str, str]
+    ) -> Any:
+        given = {"scores": scores, "labels": labels, **options}
+        fields = Fields(given, "", FIELD_NAMES)
+        fields.require("scores", "labels")
+        check_indexes_agree(given)
+        if _starts_with_array(scores) and hasattr(labels, "__len__"):
+            models = read_model_names(fields) if "models" in fields else None
+            expected = Expected((), 0, models, len(labels))
+            given["scores"] = name_listed_models(scores, given.get("layout"), expected)
+        # With the key, a repeated request gets the first one's answer and stores nothing more.
+        headers = {**NPZ, **headers, "Idempotency-Key": uuid.uuid4().hex}
+        return self._connection.ask(
+            "POST", "/fit-weights", repeatable=True, headers=headers, body=encode_npz(given)
+        )
+
+
+def _starts_with_array(scores: Any) -> bool:
+    if not isinstance(scores, list | tuple):
+        return False
+    return hasattr(next((part for part in scores if part is not None), None), "shape")

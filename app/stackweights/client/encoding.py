@@ -1,0 +1,167 @@
+"""Python values as request bodies. The service reads them as the library would have.
+
+Only the container changes here: what the values mean is decided, and checked, by the service.
+"""
+
+import io
+import json
+import math
+from collections.abc import Collection, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackweights.errors import InputError, show
+from stackweights.fields import as_list
+from stackweights.profiles.arrays import named_columns
+from stackweights.profiles.data import Expected
+from stackweights.profiles.labels import is_missing
+from stackweights.profiles.layouts import is_list_of_models, model_names
+
+NPZ = {"Content-Type": "application/x-npz"}
+JSON = {"Content-Type": "application/json"}
+
+_ROW_FIELDS = ("scores", "labels", "sample_weight", "folds", "groups", "time", "features")
+_DEEPEST = 16
+# Longer names would strain a zip entry, and the service refuses them with a better message.
+_LONGEST_MEMBER = 1_000
+
+
+def name_listed_models(scores: Any, layout: Any, expected: Expected) -> Any:
+    """Name a list of `predict_proba` outputs: once sent, it would look like a list of rows."""
+    if layout in (None, "model_sample_class") and is_list_of_models(scores, expected):
+        return dict(zip(model_names(len(scores), expected), scores, strict=True))
+    return scores
+
+
+def encode_json(fields: Mapping[str, Any]) -> bytes:
+    plain = {name: _plain(value, name) for name, value in fields.items() if value is not None}
+    return json.dumps(plain, allow_nan=False, separators=(",", ":")).encode()
+
+
+def encode_npz(fields: Mapping[str, Any]) -> bytes:
+    """Regular per-row values as arrays of their own type; all else as JSON in `options`."""
+    arrays: dict[str, Any] = {}
+    options: dict[str, Any] = {}
+    for name, given in fields.items():
+        value = _ordinary_table(given) if name == "features" else given
+        if name in _ROW_FIELDS and (members := _members(name, value)):
+            arrays |= members
+        else:
+            options[name] = value
+    arrays["options"] = np.frombuffer(encode_json(options), dtype=np.uint8)
+    file = io.BytesIO()
+    np.savez(file, **arrays)
+    return file.getvalue()
+
+
+def _ordinary_table(features: Any) -> Any:
+    if hasattr(features, "to_pydict"):  # Arrow
+        return features.to_pydict()
+    return features.toarray() if hasattr(features, "toarray") else features
+
+
+def _members(name: str, value: Any) -> dict[str, NDArray[Any]]:
+    """The arrays that hold one field, or none if they would lose something."""
+    is_table = name in ("scores", "features")
+    columns = named_columns(value) if is_table else None
+    if columns is None:
+        array = _regular_array(value)
+        return {} if array is None else {name: array}
+    if name == "features":
+        array = _regular_array(value) if _has_only_numbers(value) else None
+        return {} if array is None else {name: array}
+    members = {}
+    for model, part in columns.items():
+        has_plain_name = isinstance(model, str) and model.isprintable() and "\\" not in model
+        array = _regular_array(part) if named_columns(part) is None else None
+        if array is None or not (has_plain_name and 0 < len(model) <= _LONGEST_MEMBER):
+            return {}
+        members[f"{name}/{model}"] = array
+    return members
+
+
+def _has_only_numbers(frame: Any) -> bool:
+    kinds = [getattr(dtype, "kind", None) for dtype in getattr(frame, "dtypes", [None])]
+    return all(kind in ("i", "u", "f") for kind in kinds)
+
+
+def _regular_array(value: Any) -> NDArray[Any] | None:
+    """An array of numbers, booleans or texts, where that keeps every value's type."""
+    if isinstance(value, list | tuple):
+        try:
+            cells = np.array(value, dtype=object)
+        except ValueError:
+            return None
+        kinds = set(map(type, cells.flat))
+        if kinds not in ({float}, {int}, {bool}, {float, int}) or cells.ndim > 3:
+            return None
+        value = np.array(value)
+    elif hasattr(value, "to_numpy"):
+        value = value.to_numpy()
+    if not hasattr(value, "__array__"):
+        return None
+    array = np.asarray(value)
+    return array if array.dtype.kind in "biufU" and array.ndim > 0 else None
+
+
+def _plain(value: Any, field: str, depth: int = 0) -> Any:
+    """JSON's types only. Numbers that JSON lacks are spelled as R spells them."""
+    if type(value) in (str, int, bool):
+        return value
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, float | Decimal):
+        return _plain_number(float(value), is_option=field not in _ROW_FIELDS)
+    if is_missing(value):
+        return None
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, date):
+        return value.isoformat()
+    return _plain_container(value, field, depth + 1)
+
+
+def _plain_number(number: float, is_option: bool) -> float | str | None:
+    if math.isnan(number):
+        # A null option would silently mean its default.
+        return "NaN" if is_option else None
+    return number if math.isfinite(number) else "Inf" if number > 0 else "-Inf"
+
+
+def _plain_container(value: Any, field: str, depth: int) -> Any:
+    is_frame = hasattr(value, "columns")
+    if depth > _DEEPEST or not (is_frame or isinstance(value, Collection)):
+        message = f"'{field}' holds {show(value)}, which cannot be sent."
+        raise InputError("invalid_value", f"{message} Use arrays, lists and dicts.", field)
+    if isinstance(value, Mapping):
+        return _plain_object(value, field, depth)
+    if is_frame and (columns := named_columns(value)) is not None:
+        return _plain_object(columns, field, depth)
+    if hasattr(value, "keys") and field not in _ROW_FIELDS:  # such as costs, as a pandas series
+        return _plain_object(dict(value), field, depth)
+    if field == "features" and str(getattr(value, "dtype", "")) == "category":
+        # Text that reads as a number would be taken for one.
+        return [None if is_missing(code) else f"category {code}" for code in value]
+    if hasattr(value, "to_numpy"):
+        value = value.to_numpy()
+    if isinstance(value, np.ndarray) and value.dtype.kind == "M":
+        value = value.astype("datetime64[us]")
+    return [_plain(item, field, depth) for item in as_list(value)]
+
+
+def _plain_object(values: Mapping[Any, Any], field: str, depth: int) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for key, value in values.items():
+        if field == "scores" and isinstance(key, tuple) and len(key) == 2:  # (model, class)
+            plain.setdefault(str(key[0]), {})[str(key[1])] = _plain(value, field, depth)
+        else:
+            plain[str(key)] = _plain(value, field, depth)
+    return plain

@@ -1,0 +1,124 @@
+"""Out-of-fold scores from any splitter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+
+from stackweights.errors import InputError, show
+from stackweights.estimator.members import Member, fit_member
+from stackweights.fields import Fields
+from stackweights.profiles.data import Floats, Indices, Profiles
+from stackweights.profiles.splits import FEWEST_ROWS, Split, make_splits
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows that base models learn from. `params` holds each model's keywords for `fit`."""
+
+    X: Any
+    labels: NDArray[Any]
+    classes: NDArray[Any]
+    params: Mapping[str, Mapping[str, Any]]
+
+    def fit(self, name: str, estimator: Any, rows: Indices | None = None) -> Member:
+        X, labels, params = self.X, self.labels, self.params[name]
+        if rows is not None:
+            params = {key: self._cut(value, rows) for key, value in params.items()}
+            X, labels = _safe_indexing(X, rows), labels[rows]
+        return fit_member(name, estimator, X, labels, self.classes, params)
+
+    def score(self, name: str, estimator: Any, split: Split) -> tuple[str, Floats]:
+        """The type and the scores of the test rows, from a model of the training rows."""
+        member = self.fit(name, estimator, split.train)
+        return member.score_type, member.scores(_safe_indexing(self.X, split.test))
+
+    def _cut(self, value: Any, rows: Indices) -> Any:
+        if hasattr(value, "__array__") and not hasattr(value, "shape"):
+            value = np.asarray(value)
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        return _safe_indexing(value, rows) if shape[:1] == self.labels.shape else value
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """[len(rows), N] scores by model, for the rows that some split tested."""
+
+    rows: Indices
+    scores: dict[str, Floats]
+    score_types: dict[str, str]
+    folds: Indices | None = None
+
+
+def find_splits(
+    cv: Any, training: Training, groups: Indices | None, time: Indices | None, seed: int
+) -> list[Split]:
+    """A number of folds is split as a fit splits, keeping to groups and time."""
+    labels = training.labels
+    if cv is None or isinstance(cv, Integral):
+        n_splits = Fields({"cv": cv}, "").integer("cv", 5, minimum=2, maximum=100_000)
+        n_rows, codes = len(labels), np.searchsorted(training.classes, labels)
+        no_scores = np.empty((n_rows, 0, len(training.classes)))
+        rows = Profiles(
+            no_scores, codes, np.full(n_rows, 1 / n_rows), (), (), 0, None, groups, time
+        )
+        splits = make_splits(rows, seed, n_splits)
+    elif isinstance(cv, str):
+        Fields({"cv": cv}, "").refuse("cv", "Give a number of folds, a splitter, or 'prefit'.")
+    else:
+        splitter, every = check_cv(cv, labels, classifier=True), np.arange(len(labels))
+        given = {} if groups is None else {"groups": groups}
+        pairs = splitter.split(training.X, labels, **given)
+        splits = [Split(every[train], every[test]) for train, test in pairs if len(test)]
+    if not splits:
+        raise InputError(
+            "too_few_rows",
+            f"'cv' made no split of these {len(labels)} rows. Give at least {FEWEST_ROWS} rows, "
+            "more distinct groups or times, or a splitter of your own.",
+            "cv",
+        )
+    for number, split in enumerate(splits):
+        for row in np.intersect1d(split.train, split.test)[:1]:
+            message = f"Split {number} of 'cv' has row {row} on both sides. Keep the sides apart."
+            raise InputError("invalid_value", message, "cv")
+    return splits
+
+
+def looks_ahead_only(splits: Sequence[Split]) -> bool:
+    """Whether several splits each test rows below those they train on, as for a time series."""
+    return len(splits) > 1 and all(split.train.max() < split.test.min() for split in splits)
+
+
+def score_out_of_fold(
+    estimators: Mapping[str, Any], training: Training, splits: Sequence[Split], n_jobs: int | None
+) -> HeldOut:
+    """A row that several splits test gets the mean of its scores, and the first one's fold."""
+    n_rows = len(training.labels)
+    work = [(name, split) for name in estimators for split in splits]
+    outputs = Parallel(n_jobs, return_as="generator")(
+        delayed(training.score)(name, estimators[name], split) for name, split in work
+    )
+    totals = {name: np.zeros((n_rows, len(training.classes))) for name in estimators}
+    types: dict[str, str] = {}
+    for (name, split), (score_type, scores) in zip(work, outputs, strict=True):
+        np.add.at(totals[name], split.test, scores)
+        check_same_type(name, types.setdefault(name, score_type), score_type)
+    counts = np.bincount(np.concatenate([split.test for split in splits]), minlength=n_rows)
+    rows, folds = np.flatnonzero(counts), np.zeros(n_rows, dtype=np.intp)
+    for number, split in reversed(list(enumerate(splits))):
+        folds[split.test] = number
+    means = {name: total[rows] / counts[rows, None] for name, total in totals.items()}
+    return HeldOut(rows, means, types, folds[rows] if len(splits) > 1 else None)
+
+
+def check_same_type(name: str, first: str, second: str) -> None:
+    """A search over `loss`, say, can end on probabilities once and on margins the next time."""
+    if first != second:
+        message = f"{show(name)} gave {first} scores in one fit and {second} scores in another."
+        raise InputError("invalid_estimator", f"{message} Make it give one kind.", "estimators")
