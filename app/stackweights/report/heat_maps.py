@@ -15,6 +15,8 @@ from stackweights.report.wording import number, text
 SHADES = 16
 # Rows, and columns. Past this a page grows heavy and no easier to read.
 MOST_LINES = 100
+_MOST_ROOMY_COLUMNS = 14
+_MOST_CLOSE_COLUMNS = 56
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +30,19 @@ class HeatMap:
     @property
     def density(self) -> str:
         """Only a `roomy` map has the space to print its values."""
-        width = len(self.columns)
-        return "roomy" if width <= 14 else "close" if width <= 40 else "dense"
+        if len(self.columns) <= _MOST_ROOMY_COLUMNS:
+            return "roomy"
+        return "close" if len(self.columns) <= _MOST_CLOSE_COLUMNS else "dense"
+
+    @property
+    def has_upright_headers(self) -> bool:
+        return self.density != "roomy" or (
+            len(self.columns) > 2 and max(map(len, self.columns)) > max(6, 30 // len(self.columns))
+        )
 
     @property
     def decimals(self) -> int:
-        return min(6, max(0, 2 - math.ceil(math.log10(self.limit * 1.000001) - 1e-3)))
+        return 0 if self.limit >= 100 else min(6, max(2, 1 - math.floor(math.log10(self.limit))))
 
     @property
     def has_negatives(self) -> bool:
@@ -48,7 +57,7 @@ class HeatMap:
 
 
 def weight_map(combiner: Combiner, ranking: Sequence[str]) -> HeatMap:
-    """The used models, in the order of `ranking`."""
+    """The used models, in the order of `ranking`: down the page, or across it if they are many."""
     weights, caption = _class_weights(combiner)
     needed = set(combiner.required_models)
     names = [name for name in ranking if name in needed][:MOST_LINES]
@@ -59,7 +68,10 @@ def weight_map(combiner: Combiner, ranking: Sequence[str]) -> HeatMap:
         caption += f" Shown: the {len(names)} most important of {len(needed):,} models in use."
     if weights.shape[1] > MOST_LINES:
         caption += f" Shown: the first {MOST_LINES} of {weights.shape[1]:,} classes."
-    return HeatMap(names, columns, values, float(np.abs(values).max()) or 1.0, caption)
+    limit = float(np.abs(values).max()) or 1.0
+    if len(names) > max(2 * _MOST_ROOMY_COLUMNS, len(columns)):
+        return HeatMap(columns, names, values.T, limit, caption)
+    return HeatMap(names, columns, values, limit, caption)
 
 
 def _class_weights(combiner: Combiner) -> tuple[Floats, str]:
