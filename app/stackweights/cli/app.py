@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from stackweights.cli import prior
+from stackweights.cli import prior, service
 from stackweights.cli.console import say
 
 
@@ -12,6 +12,7 @@ def build_app() -> typer.Typer:
     # Plain help: laying it out with Rich would take longer than the rest of start-up.
     app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
     app.callback(invoke_without_command=True)(_root)
+    service.register(app)
     prior.register(app)
     return app
 

@@ -1,0 +1,40 @@
+"""What routes share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from stackweights.api.metrics import Metrics
+from stackweights.jobs.pool import Pool
+from stackweights.jobs.worker import Queue
+from stackweights.limits import Limits
+from stackweights.settings import Settings
+from stackweights.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Service:
+    """One running server."""
+
+    settings: Settings
+    database: Database
+    metrics: Metrics
+    queue: Queue
+    spool_folder: Path
+    fits: Pool
+    # Large predictions and the checking of queued fits, which must not wait behind a fit.
+    readers: Pool
+
+    @property
+    def limits(self) -> Limits:
+        return self.settings.limits
+
+
+async def _current_service(request: Request) -> Service:
+    service: Service = request.state.service
+    return service
+
+
+CurrentService = Annotated[Service, Depends(_current_service)]

@@ -1,0 +1,1 @@
+"""Fit processes, and the queue of asynchronous fits."""

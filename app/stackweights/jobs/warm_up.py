@@ -1,0 +1,30 @@
+"""Pay for imports and compiling before the first request does."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+
+from stackweights import combiners, files, solvers
+from stackweights.fitting import fit
+from stackweights.jobs import process
+from stackweights.storage.corpus import load_prior
+
+_METHODS = ("auto", "type2", "lpboost", "greedy")
+
+
+def warm_up(database_url: str) -> None:
+    """Import every method and reader, compile each module's kernels, and fit a few rows."""
+    importlib.import_module("stackweights.jobs.tasks")
+    for package in (solvers, combiners):
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            module = importlib.import_module(found.name)
+            if hasattr(module, "warm_up"):
+                module.warm_up()
+    for reader in ("read_npz", "read_fit_files"):
+        getattr(files, reader)
+    load_prior(process.database(database_url))
+    labels = np.arange(60) % 2
+    scores = np.random.default_rng(0).uniform(0, 0.7, size=(60, 3)) + 0.3 * labels[:, None]
+    for method in _METHODS:
+        fit(scores, labels, method=method, prior=False, evaluate=method == "auto")

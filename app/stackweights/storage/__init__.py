@@ -1,0 +1,1 @@
+"""Tables and repositories, on SQLite or Postgres."""

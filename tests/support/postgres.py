@@ -1,0 +1,75 @@
+"""A real Postgres server in a temporary folder, on a free loopback port."""
+
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def postgres_program(name):
+    """The path of `initdb`, `pg_dump` or their like, all from one installation."""
+    on_path = shutil.which("initdb")
+    packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    if not on_path and not packaged:
+        raise RuntimeError("These tests start Postgres: install it, or put initdb on PATH.")
+    return str(Path(on_path or packaged[0]).resolve().with_name(name))
+
+
+class Postgres:
+    """Started by `with`, and deleted on the way out."""
+
+    def __enter__(self):
+        self.port = free_port()
+        # Not under pytest's own folder, which another user cannot enter.
+        self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+        self._as_user = {}
+        if os.geteuid() == 0:  # Postgres refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            self._as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._run("initdb", "-U", "stackweights", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+
+    def stop(self):
+        """Stop as a crash would, so that the next start has to recover."""
+        if (self._folder / "data" / "postmaster.pid").exists():
+            self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def create_database(self):
+        """The URL of a new, empty database."""
+        name = f"test_{uuid.uuid4().hex}"
+        server = f"postgresql://stackweights@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        done = subprocess.run(
+            [postgres_program(program), "-D", "data", *arguments],
+            cwd=self._folder,
+            capture_output=True,
+            text=True,
+            **self._as_user,
+        )
+        assert done.returncode == 0, f"{program} failed:\n{done.stdout}{done.stderr}"
