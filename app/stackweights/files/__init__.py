@@ -7,15 +7,25 @@ if TYPE_CHECKING:
     from stackweights.files.arrays import read_npz as read_npz
     from stackweights.files.raw_data import RawData as RawData
     from stackweights.files.raw_data import read_raw_data as read_raw_data
+    from stackweights.files.roles import FileInput as FileInput
+    from stackweights.files.roles import Role as Role
+    from stackweights.files.scores.options import FILE_OPTIONS as FILE_OPTIONS
+    from stackweights.files.scores.reading import read_fit_files as read_fit_files
+    from stackweights.files.scores.reading import read_predict_files as read_predict_files
     from stackweights.files.sources import Source as Source
     from stackweights.files.tables.reading import read_table as read_table
     from stackweights.files.tables.table import Table as Table
 
 _MODULES = {
+    "FILE_OPTIONS": "scores.options",
+    "FileInput": "roles",
     "RawData": "raw_data",
+    "Role": "roles",
     "Source": "sources",
     "Table": "tables.table",
+    "read_fit_files": "scores.reading",
     "read_npz": "arrays",
+    "read_predict_files": "scores.reading",
     "read_raw_data": "raw_data",
     "read_table": "tables.reading",
 }

@@ -33,8 +33,8 @@ _ROLE_PATTERNS = {role: list(map(re.compile, names)) for role, names in _ROLE_NA
 _FILLER = (
     r"out[\W_]of[\W_]folds?|oofs?|test|testing|train|training|val|valid|validation|holdout|cv"
     r"|submissions?|sub|predict|predicted|predictions?|preds?|probas?|probs?|probability"
-    r"|probabilities|scores?|confidence|logits?|margins?|decision[\W_]function|class|labels?"
-    r"|response|y|yhat|hat|output|results?"
+    r"|probabilities|scores?|confidence|logits|margins?|decision[\W_]function|class|labels?"
+    r"|response|y(?=[\W_](?:pred|prob|score))|y_?hat|values|arr_0|output|results?"
 )
 _SEPARATORS = "_-. :/"
 _FILLER_WORDS = re.compile(rf"(?:^|[_\-. ]+)(?:{_FILLER})(?=$|[_\-. ])", re.IGNORECASE)
@@ -88,8 +88,7 @@ def model_name(name: str) -> str:
 
 def split_source_name(name: str) -> tuple[str | None, PurePosixPath]:
     """The NAME of `NAME=file`, if there is one, and the path without its extensions."""
-    given, equals, path = name.rpartition("=")
-    # `runs/depth=3/oof.csv` is a path. `depth=3.csv` is one too, but only its owner can know.
-    if not equals or not given or "/" in given.replace("</", "") or "\\" in given:
-        given, path = "", name
+    # A `=` after the first slash is part of the path, as in `runs/depth=3/oof.csv`.
+    given = re.split(r"[/\\]", name, maxsplit=1)[0].rpartition("=")[0]
+    path = name[len(given) + 1 :] if given else name
     return given or None, PurePosixPath(_EXTENSIONS.sub("", path.replace("\\", "/")))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from stackweights.errors import Notice
 from stackweights.profiles.data import Label
 
 
@@ -27,4 +28,21 @@ class Role:
             "role": self.role,
             "model": self.model,
             "class": self.label,
+            "reason": self.reason or None,
         }
+
+
+@dataclass(frozen=True, eq=False)
+class FileInput:
+    """The fields of a request, and how they were found in the files."""
+
+    fields: dict[str, Any]
+    roles: list[Role]
+    warnings: list[Notice]
+    forms: dict[str, str]  # by file, its size and how it was saved
+    id_name: str = "id"
+    id_cells: Any = None  # for a prediction, an Arrow array of the ids as they were written
+
+    @property
+    def ids(self) -> list[str | None] | None:
+        return None if self.id_cells is None else list(self.id_cells.to_pylist())

@@ -88,7 +88,7 @@ class Content:
 
 def open_source(source: Source, limits: Limits, spent: int = 0) -> Content:
     """The content, out of its gzip or zip. Other files have used `spent` bytes of the limit."""
-    name, data = source if isinstance(source, tuple) else (str(source), source)
+    name, data = source if isinstance(source, tuple) else (_name_of(source), source)
     # Lone surrogates stand for bytes that were not valid text in a file's name.
     name = name.encode(errors="replace").decode().replace("\0", "?")
     if isinstance(data, Path):
@@ -104,6 +104,11 @@ def open_source(source: Source, limits: Limits, spent: int = 0) -> Content:
         raise content.error("unsupported_file", "is compressed twice. Unpack it once.")
     limits.check("unpacked_bytes", spent + content.size, "files")
     return content
+
+
+def _name_of(path: Path) -> str:
+    """`./depth=3.csv` cannot be mistaken for `NAME=FILE`."""
+    return f"./{path}" if "=" in "".join(path.parts[:1]) else str(path)
 
 
 def _check_path(name: str, path: Path, limits: Limits, spent: int) -> bytes | Path:

@@ -1,7 +1,7 @@
 """A table whose columns can be seen as numbers, or as the text that was written."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from stackweights.errors import InputError, Notice, show, suggest
 from stackweights.files.names import name_key
 from stackweights.files.sources import file_error, show_file
-from stackweights.files.tables.numbers import MISSING, Texts, marks_that_fit, parse_numbers
+from stackweights.files.tables.numbers import (
+    MISSING,
+    Texts,
+    has_fraction,
+    marks_that_fit,
+    parse_numbers,
+)
 from stackweights.profiles.data import Floats, Indices
 
 MOST_COLUMNS = 50_000
@@ -71,6 +77,13 @@ class Column:
         return self._parsed[1]
 
     @cached_property
+    def holds_broken_fractions(self) -> bool:
+        """Whether the column would be scores, but for a cell that is not a number."""
+        if self.stray_row is None:
+            return False
+        return any(map(has_fraction, self.cells.drop_null()[:_GLANCE_ROWS].to_pylist()))
+
+    @cached_property
     def has_fractions(self) -> bool:
         if self.numbers is None:
             return False
@@ -115,7 +128,6 @@ class Table:
     form: str  # how the file was saved, in a few words
     warnings: tuple[Notice, ...] = ()
     inner_empty_rows: int = 0  # dropped from between other rows
-    matrices: dict[str, NDArray[Any]] = field(default_factory=dict)  # numpy's, with several axes
 
     @property
     def names(self) -> list[str]:

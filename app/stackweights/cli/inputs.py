@@ -1,0 +1,130 @@
+"""The files that a command reads and writes, and what it tells the user about them."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stackweights.cli.console import print_table
+from stackweights.errors import InputError, StackweightsError, show
+
+if TYPE_CHECKING:
+    from stackweights.combiners.combiner import Combiner
+    from stackweights.files import FileInput, Role, Source
+
+_MOST_LISTED = 6
+_FLAGS = {
+    "classes": "--classes",
+    "costs": "--cost",
+    "score_types": "--score-type",
+    "algorithms": "--algorithm",
+    "positive_class": "--positive-class",
+    "max_models": "--max-models",
+    "max_cost": "--max-cost",
+    "layout": "--layout",
+    "metric": "--metric",
+    "method": "--method",
+    "threshold": "--threshold",
+    "decimal": "--decimal",
+    "encoding": "--encoding",
+}
+_QUOTED_FIELD = re.compile(rf"(?<![Mm]odel )(?<!olumn )(?<!class )'({'|'.join(_FLAGS)})'")
+
+
+def to_source(argument: str) -> "Source":
+    """`FILE` or `NAME=FILE`. Either may hold a `=`, so the files that exist decide."""
+    if argument == "-":
+        return "standard input", sys.stdin.buffer.read()
+    cuts = [i for i, character in enumerate(argument) if character == "=" and i]
+    if not cuts or Path(argument).exists():
+        return Path(argument)
+    # A shell leaves the `~` of `rf=~/oof.csv` as it is.
+    paths = {cut: Path(argument[cut + 1 :]).expanduser() for cut in cuts}
+    cut = next((cut for cut in cuts if paths[cut].exists()), cuts[-1])
+    if re.search(r"[/\\]", argument[:cut]):
+        if paths[cut].exists():
+            message = f"The name {show(argument[:cut])} has a slash. Name the model without one."
+            raise InputError("invalid_value", message, "files")
+        return Path(argument)
+    shown = str(paths[cut])
+    return f"{argument[:cut]}={'./' * ('=' in shown)}{shown}", paths[cut]
+
+
+def file_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's parameters that say how to read its files."""
+    from stackweights.files import FILE_OPTIONS
+
+    return {name: parameters[name] for name in FILE_OPTIONS if parameters.get(name)}
+
+
+def load_combiner(name: str, url: str | None, api_key: str | None) -> "Combiner":
+    """From a file or, with `url`, by the id under which the service stores it."""
+    from stackweights.combiners.combiner import Combiner
+
+    if url is None or Path(name).exists():
+        return Combiner.load(name)
+    from stackweights.client import Client
+
+    with Client(url, api_key) as client:
+        return client.combiners.get(name).combiner
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence["Source"] = ()) -> None:
+    """Refuse before the work what would fail after it, or would destroy an input."""
+    paths = [source[1] if isinstance(source, tuple) else source for source in inputs]
+    taken = {path.resolve() for path in paths if isinstance(path, Path) and path.is_file()}
+    for path in filter(None, outputs):
+        if path.is_dir() or not path.parent.is_dir():
+            problem = "is a folder" if path.is_dir() else "is in a folder that does not exist"
+        elif path.resolve() in taken:
+            problem = "is also an input or another output"
+        else:
+            taken.add(path.resolve())
+            continue
+        raise InputError("invalid_output", f"{show(str(path))} {problem}. Name another file.")
+
+
+def with_flags(message: str) -> str:
+    """The core's messages name fields of the request; here those are flags."""
+    return _QUOTED_FIELD.sub(lambda match: _FLAGS[match[1]], message)
+
+
+@contextmanager
+def errors_with_flags() -> Iterator[None]:
+    try:
+        yield
+    except StackweightsError as error:
+        error.message = with_flags(error.message)
+        raise
+
+
+def print_roles(found: "FileInput", write: Callable[[str], None]) -> None:
+    """Each file's columns, with a line for each model."""
+    for file, roles in groupby(found.roles, key=lambda role: role.file):
+        runs = groupby(roles, key=lambda role: (role.role, role.model, role.reason))
+        rows = [_describe(list(run)) for _, run in runs]
+        write(f"{file} ({found.forms[file]})")
+        print_table(rows[0], rows[1:], lambda line: write(f"  {line}"))
+    write("")
+
+
+def _describe(roles: Sequence["Role"]) -> list[str]:
+    first = roles[0]
+    model = "each row's model" if first.model is None else f"model {first.model}"
+    classes = [str(role.label) for role in roles if role.label is not None]
+    if first.role == "vote":
+        meaning = f"{model}, predicted labels"
+    elif classes:
+        meaning = f"{model}, class{'es' * (len(classes) > 1)} {_listed(classes)}"
+    else:
+        meaning = f"{first.role} ({first.reason})" if first.reason else first.role
+    return [_listed([role.column or "(unnamed)" for role in roles]), meaning]
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) <= _MOST_LISTED:
+        return ", ".join(names)
+    return f"{', '.join(names[:3])}, ..., {names[-1]} ({len(names)})"

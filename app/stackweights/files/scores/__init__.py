@@ -1,0 +1,1 @@
+"""From files of predictions to the fields of a request: roles, model names and joins."""

@@ -1,0 +1,187 @@
+"""The columns that describe rows instead of scoring them: ids, folds, weights and the like."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from typing import NoReturn
+
+import numpy as np
+
+from stackweights.errors import InputError, show, suggest
+from stackweights.files.names import is_named, model_name, name_key, rank_as, says_score
+from stackweights.files.scores.options import FileOptions
+from stackweights.files.scores.sheets import Sheet
+from stackweights.files.tables.table import Column
+
+# With fewer rows, any column may be free of repeats by chance.
+_FEWEST_ROWS_TO_TELL = 20
+_UNNAMED_RANK, _UNFAMILIAR_RANK = 3, 4
+
+
+def find_structure(
+    sheets: Sequence[Sheet], options: FileOptions, models: Collection[str] = ()
+) -> None:
+    """Apply the options, then recognise the rest. Columns named as `models` are left alone."""
+    _apply_options(sheets, options)
+    shared_names = Counter(key for s in sheets for key in set(map(name_key, s.table.names)))
+    for sheet in sheets:
+        arrays = {column for matrix in sheet.matrices.values() for column in matrix}
+        columns = [c for c in sheet.free if c.name not in models and c not in arrays]
+        _claim_by_name(sheet, columns)
+        if sheet.first_with("id") is None:
+            _claim_id(sheet, [c for c in columns if c not in sheet.roles], shared_names)
+        for column in columns:
+            if column not in sheet.roles and _id_rank(column, sheet) is not None:
+                _ignore_other_id(sheet, column)
+
+
+def is_caret(sheet: Sheet) -> bool:
+    return {"pred", "rowindex", "resample"} <= {name.lower() for name in sheet.table.names}
+
+
+def is_tidymodels(sheet: Sheet) -> bool:
+    return any(name.lower().startswith(".pred_") for name in sheet.table.names)
+
+
+def counts_rows(column: Column) -> bool:
+    """Whether the column is 0, 1, 2, … or 1, 2, 3, …"""
+    numbers = column.numbers
+    return numbers is not None and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def _apply_options(sheets: Sequence[Sheet], options: FileOptions) -> None:
+    for role, names in options.columns.items():
+        for name in names:
+            found = [(s, column) for s in sheets if (column := s.table.find(name)) is not None]
+            if not found:
+                _refuse_name(sheets, name, f"{role}_column")
+            if role == "label":
+                found = _holding_labels(found)
+            for sheet, column in found:
+                sheet.claim(column, role)
+    for text in options.scores:
+        if not [sheet for sheet in sheets if not sheet.is_for_labels and _force(sheet, text)]:
+            _refuse_name(sheets, text, "score_columns")
+    for pattern in options.ignored:
+        found = [(sheet, column) for sheet in sheets for column in _matching(sheet, pattern)]
+        # Arrays that are ignored never become columns.
+        if not found and not any(sheet.table.form == "NumPy" for sheet in sheets):
+            _refuse_name(sheets, pattern, "ignore_columns")
+        for sheet, column in found:
+            if column in sheet.free:
+                sheet.ignore(column, "as asked")
+
+
+def _holding_labels(found: list[tuple[Sheet, Column]]) -> list[tuple[Sheet, Column]]:
+    """Competition entries put predictions under the label's name."""
+    in_labels_file = [(sheet, column) for sheet, column in found if sheet.is_for_labels]
+    discrete = [(sheet, column) for sheet, column in found if not column.has_fractions]
+    return in_labels_file or discrete or found
+
+
+def _matching(sheet: Sheet, pattern: str) -> list[Column]:
+    matches = [c for c in sheet.table.columns if c.name == pattern or fnmatchcase(c.name, pattern)]
+    return matches or list(filter(None, [sheet.table.find(pattern)]))
+
+
+def _force(sheet: Sheet, text: str) -> bool:
+    """Read COLUMN, COLUMN=MODEL or COLUMN=MODEL:CLASS, where the column's name may hold a `=`."""
+    for cut in (len(text), *(i for i in reversed(range(len(text))) if text[i] == "=")):
+        column = next((c for c in sheet.table.columns if c.name == text[:cut]), None)
+        column = column or (None if "=" in text[:cut] else sheet.table.find(text[:cut]))
+        if column is not None:
+            model, _, label = text[cut + 1 :].partition(":")
+            sheet.forced[column] = (model or None, label or None)
+            return True
+    return False
+
+
+def _refuse_name(sheets: Sequence[Sheet], name: str, option: str) -> NoReturn:
+    names = dict.fromkeys(name for sheet in sheets for name in sheet.table.names)
+    message = f"No file has a column {show(name)}. {suggest(name, names)}"
+    raise InputError("unknown_column", message, option)
+
+
+def _claim_by_name(sheet: Sheet, columns: Sequence[Column]) -> None:
+    given = {role.role for role in sheet.roles.values()}
+    for column in columns:
+        role = _named_role(sheet, column)
+        if role in given:
+            sheet.ignore(column, f"another column is the {role}")
+        elif role in ("group", "time"):
+            sheet.ignore(column, f"--{role}-column would use it")
+        elif role is not None:
+            sheet.claim(column, role)
+
+
+def _named_role(sheet: Sheet, column: Column) -> str | None:
+    name = column.name
+    # A labels file may be the whole data set, where `weight` and `model` are features.
+    is_plain = not sheet.is_for_labels
+    if rank_as("weight", name) in (0, 1 if is_plain else 0) and column.numbers is not None:
+        return "weight"
+    if is_named("time", name):
+        return "time"
+    if column.has_fractions or column.is_empty:
+        return None
+    if name.lower() in ("id", "id2") and ".row" in map(str.lower, sheet.table.names):
+        return "fold"
+    roles = ("fold", "group", "repeat", "model") if is_plain else ("fold", "group")
+    return next((role for role in roles if is_named(role, name)), None)
+
+
+def _id_rank(column: Column, sheet: Sheet) -> int | None:
+    """How surely the column identifies rows, from 0 for the surest."""
+    name = column.name
+    if column.has_fractions:
+        is_first = column is sheet.table.columns[0]
+        return 1 if is_first and rank_as("id", name) == 1 else None
+    if column.is_empty:
+        return None
+    if (rank := rank_as("id", name)) is not None:
+        return rank
+    if is_named("index", name):
+        return _UNNAMED_RANK
+    if is_named("label", name) or says_score(name) or not model_name(name):
+        return None
+    is_leading = column is sheet.table.columns[0] and len(sheet.table.columns) > 1
+    is_telling = is_leading or sheet.table.n_rows >= _FEWEST_ROWS_TO_TELL
+    is_candidate = is_telling and not column.holds_broken_fractions
+    return _UNFAMILIAR_RANK if is_candidate and column.is_unique else None
+
+
+def _claim_id(sheet: Sheet, columns: Sequence[Column], shared_names: Counter[str]) -> None:
+    ranks = {c: rank for c in columns if (rank := _id_rank(c, sheet)) is not None}
+    splitting = [c for c in sheet.all_with("model", "repeat", "fold") if len(c.distinct[0]) > 1]
+    is_long = any(sheet.roles[column].role != "fold" for column in splitting)
+
+    def merit(column: Column) -> tuple[bool, bool, int, int, int]:
+        rank = ranks[column]
+        may_repeat = is_long or rank == 0
+        is_fit = rank < _UNNAMED_RANK if may_repeat else column.is_unique
+        only_counts = rank >= _UNNAMED_RANK and counts_rows(column)
+        distinct = len(column.distinct[0]) if is_long else 0
+        sharing = shared_names[name_key(column.name)]
+        return is_fit and not only_counts, rank < 2, sharing, -rank, distinct
+
+    usable = [c for c, rank in ranks.items() if rank < 2 or is_long or c.is_unique]
+    if usable:
+        chosen = usable[0] if len(usable) == 1 else max(usable, key=merit)
+        if not (is_long and chosen.is_unique):
+            sheet.claim(chosen, "id")
+        elif ranks[chosen] < 2:
+            sheet.claim(chosen, "id")
+            for column in sheet.all_with("model"):
+                if column in splitting:
+                    del sheet.roles[column]
+
+
+def _ignore_other_id(sheet: Sheet, column: Column) -> None:
+    chosen = sheet.first_with("id")
+    if chosen is not None and chosen.name == column.name and not chosen.cells.equals(column.cells):
+        problem = f"has two columns {show(column.name)} that differ. Join its parts on the id."
+        raise sheet.error("id_mismatch", problem, "id_column")
+    if rank_as("id", column.name) == 2 and not column.is_unique:
+        # `rf_idx` may hold predicted classes, and `class_id` the labels.
+        return
+    sheet.ignore(column, "row numbers or another id")

@@ -1,0 +1,178 @@
+"""Which columns hold the true labels, and which classes there are."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from stackweights.errors import InputError, show, show_all
+from stackweights.files.labels import Labels, read_labels
+from stackweights.files.names import model_name, rank_as, says_prediction, says_score
+from stackweights.files.scores.sheets import Sheet, is_named_for_labels
+from stackweights.files.scores.structure import is_tidymodels
+from stackweights.files.tables.table import Column
+from stackweights.limits import Limits
+from stackweights.profiles.data import Label
+from stackweights.profiles.labels import match_classes
+
+_MLJAR_TWO_CLASSES = re.compile(r"prediction_0_for_(.+)_1_for_(.+)", re.IGNORECASE)
+_MLJAR_CLASS = re.compile(r"prediction_(.+)", re.IGNORECASE)
+_MOST_GUESSED_CLASSES = 200
+
+
+def mark_labels_file(sheets: Sequence[Sheet]) -> None:
+    """Recognise a file of labels by its name, unless it holds scores too."""
+    if len(sheets) > 1 and not any(sheet.is_for_labels for sheet in sheets):
+        for sheet in sheets:
+            if is_named_for_labels(sheet) and not any(c.has_fractions for c in sheet.table.columns):
+                sheet.is_for_labels = True
+
+
+def claim_label_columns(sheets: Sequence[Sheet], are_needed: bool) -> None:
+    """Give the role to each file's label column. For a fit, at least one file must have one."""
+    is_given = any(sheet.first_with("label") for sheet in sheets)
+    has_own_file = any(sheet.is_for_labels for sheet in sheets)
+    for sheet in sheets:
+        if sheet.first_with("label") is not None:
+            continue
+        named = _named_labels(sheet)
+        # Beside a labels file, `id,target` is a model's predicted labels.
+        is_prediction = (
+            len(sheet.free) == 1 and not sheet.forced and (has_own_file or not are_needed)
+        )
+        if sheet.is_for_labels:
+            sheet.claim(_choose(sheet, named or _candidates(sheet), are_named=bool(named)), "label")
+        elif named and not is_prediction and (is_given or not are_needed):
+            for column in named:
+                sheet.ignore(column, "labels that are not needed")
+        elif named and not is_prediction:
+            sheet.claim(_choose(sheet, named, are_named=True), "label")
+    if are_needed and not any(sheet.first_with("label") for sheet in sheets):
+        _guess_label_columns(sheets)
+    for sheet in sheets:
+        for column in _named_labels(sheet) if sheet.first_with("label") else ():
+            sheet.ignore(column, "another column is the label")
+
+
+def _named_labels(sheet: Sheet) -> list[Column]:
+    """The columns with the surest name for labels."""
+    usable = (c for c in sheet.free if not c.has_fractions and not c.is_empty)
+    ranks = {c: rank for c in usable if (rank := rank_as("label", c.name)) is not None}
+    surest = min(ranks.values(), default=0)
+    # `class` beside `cat` and `dog` may hold that class's scores, if they are all 0 or 1.
+    return [
+        column
+        for column, rank in ranks.items()
+        if rank == surest and (rank < 2 or not sheet.first_with("label"))
+    ]
+
+
+def _candidates(sheet: Sheet) -> list[Column]:
+    """The columns that could be labels, going by their cells."""
+    if len(sheet.free) == 1 and sheet.is_for_labels:
+        return sheet.free
+    candidates = [
+        column
+        for column in sheet.free
+        if not (column.has_fractions or says_prediction(column.name) or says_score(column.name))
+        and 2 <= len(column.distinct[0]) <= min(_MOST_GUESSED_CLASSES, sheet.table.n_rows)
+    ]
+    names = [name.casefold() for name in sheet.table.names]
+    echoed = [
+        column
+        for column in candidates
+        if all(
+            any(name.endswith(word.casefold()) for name in names)
+            for word in column.distinct[0].to_pylist()
+        )
+    ]
+    return echoed or candidates
+
+
+def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
+    if not columns:
+        problem = f"has no column of labels among {show_all(sheet.table.names)}."
+        raise sheet.error(
+            "labels_not_found", f"{problem} Name it with --label-column.", "label_column"
+        )
+    if any(not column.cells.equals(columns[0].cells) for column in columns[1:]):
+        names = show_all(column.name for column in columns)
+        problem = f"could have its labels in any of {names}. Name one with --label-column."
+        raise sheet.error("ambiguous_labels", problem, "label_column")
+    is_plain = len(sheet.free) == 1 or is_tidymodels(sheet)
+    if not are_named and not is_plain:
+        message = f"Column {show(columns[0].name)} of {sheet.shown} is taken for the labels."
+        sheet.warn(
+            "label_column_guessed", f"{message} Set --label-column to confirm or change that."
+        )
+    return columns[0]
+
+
+def _guess_label_columns(sheets: Sequence[Sheet]) -> None:
+    """A file with one discrete column and no scores may be one model's votes, so it comes last."""
+    found = [(sheet, columns) for sheet in sheets if (columns := _candidates(sheet))]
+    mixed = [(sheet, columns) for sheet, columns in found if len(sheet.free) > 1]
+    if not mixed and (len(found) != 1 or not model_name(found[0][1][0].name)):
+        raise InputError(
+            "labels_not_found",
+            "No file has a column of true labels, such as 'target' or 'label'. Name the column "
+            "with --label-column, or its file with --labels.",
+            "labels",
+        )
+    for sheet, columns in mixed or found:
+        column = _choose(sheet, columns, are_named=False)
+        sheet.claim(column, "label")
+        if not any(other.has_fractions for other in sheet.free) and len(sheets) > 1:
+            sheet.is_for_labels = not sheet.free
+
+
+def read_truth(
+    sheets: Sequence[Sheet], declared: Sequence[Label], limits: Limits
+) -> dict[Sheet, Labels]:
+    """The labels of each file that has them. Labels that number the classes are spelled out."""
+    truth = {}
+    for sheet in sheets:
+        if (column := sheet.first_with("label")) is not None:
+            labels = read_labels(sheet.table, column, limits)
+            truth[sheet] = _decoded(labels, _mljar_classes(sheet), is_encoded=True)
+            truth[sheet] = _decoded(truth[sheet], declared, is_encoded=False)
+    return truth
+
+
+def _mljar_classes(sheet: Sheet) -> list[Label]:
+    """mljar numbers the classes in `target`, and names them in the headings."""
+    names = [column.name for column in sheet.free]
+    if len(names) == 1 and (pair := _MLJAR_TWO_CLASSES.fullmatch(names[0])):
+        texts = list(pair.groups())
+    else:
+        texts = [match[1] for name in names if (match := _MLJAR_CLASS.fullmatch(name))]
+        scores = [c.numbers[:1] for c in sheet.free if c.numbers is not None]
+        if not 2 < len(texts) == len(scores) == len(names) or not np.isclose(
+            np.sum(scores), 1, atol=0.02
+        ):
+            return []
+    are_numbers = all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", text, re.ASCII) for text in texts)
+    return [int(text) for text in texts] if are_numbers else list(texts)
+
+
+def _decoded(labels: Labels, classes: Sequence[Label], is_encoded: bool) -> Labels:
+    """Unless known to be `is_encoded`, labels that match any class stand for themselves."""
+    are_positions = all(
+        type(v) in (int, float) and 0 <= int(v) < len(classes) for v in labels.values
+    )
+    matched = [position is not None for position in match_classes(labels.values, classes)]
+    if not are_positions or (all if is_encoded else any)(matched):
+        return labels
+    return Labels([classes[int(value)] for value in labels.values], labels.codes)
+
+
+def class_positions(
+    sheet: Sheet, column: Column, labels: Labels, classes: Sequence[Label]
+) -> np.ndarray:
+    """[n] each label's position in `classes`, with -1 for an empty cell."""
+    positions = match_classes(labels.values, classes)
+    if None in positions:
+        row = int(np.argmax(labels.codes == positions.index(None)))
+        fix = f"That is not one of the classes ({show_all(classes)}). Correct it, or set --classes."
+        raise sheet.table.cell_error("unknown_label", column, row, fix, "classes")
+    return np.array([*positions, -1], dtype=np.intp)[labels.codes]
