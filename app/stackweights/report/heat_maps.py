@@ -64,6 +64,9 @@ def weight_map(combiner: Combiner, ranking: Sequence[str]) -> HeatMap:
     values = weights[[combiner.models.index(name) for name in names], :MOST_LINES]
     is_shared = weights.shape[1] == 1
     columns = ["every class"] if is_shared else [text(c) for c in combiner.classes[:MOST_LINES]]
+    types = {combiner.score_types[combiner.models.index(name)] for name in names}
+    if combiner.kind == "linear" and len(types) > 1 and types & {"margin", "percent"}:
+        caption += " These models score on different scales, so compare them by importance."
     if len(needed) > len(names):
         caption += f" Shown: the {len(names)} most important of {len(needed):,} models in use."
     if weights.shape[1] > MOST_LINES:

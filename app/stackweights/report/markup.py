@@ -24,6 +24,9 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.globals.update(
+    shades=SHADES, metric_names=wording.METRIC_NAMES, verdicts=wording.VERDICTS
+)
 _TEMPLATES.filters.update(
     number=wording.number,
     signed=wording.signed,
@@ -59,8 +62,7 @@ def _security_policy(script: str | None) -> str:
 
 @cache
 def _asset(name: str) -> Markup:
-    template = _TEMPLATES.get_template(name)
-    return Markup(template.render(shades=SHADES, metric_names=wording.METRIC_NAMES))
+    return Markup(_TEMPLATES.get_template(name).render())
 
 
 def _fingerprint(name: str) -> str:

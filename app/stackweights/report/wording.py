@@ -16,6 +16,15 @@ METRIC_NAMES = {
     "average_precision": "average precision",
     "recall_at_fpr": "recall at the false-positive rate",
 }
+# Each verdict's tone, and its few words in a list.
+VERDICTS = {
+    "better": ("good", "Better"),
+    "no_better_than_equal": ("unsure", "No better than equal weights"),
+    "no_better_than_best_single": ("unsure", "No better than one model"),
+    "worse_than_best_single": ("bad", "Worse than one model"),
+    "no_better_than_base_rate": ("bad", "No signal"),
+    "not_evaluated": ("neutral", "Not evaluated"),
+}
 
 
 def metric_name(name: str, capital: bool = False) -> str:

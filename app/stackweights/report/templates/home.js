@@ -1,14 +1,7 @@
 // Text from users or from the service only ever enters the page as text nodes.
 const PAGE_SIZE = 20;
 const METRIC_NAMES = {{ metric_names|tojson }};
-const VERDICTS = {
-  better: ["good", "Gains"],
-  no_better_than_equal: ["unsure", "No better than equal weights"],
-  no_better_than_best_single: ["unsure", "No better than one model"],
-  worse_than_best_single: ["bad", "Worse than one model"],
-  no_better_than_base_rate: ["bad", "No signal"],
-  not_evaluated: ["", "Not evaluated"],
-};
+const VERDICTS = {{ verdicts|tojson }};
 
 const byId = (id) => document.getElementById(id);
 // Without any credentials of the page's own address, which fetch refuses.
@@ -143,7 +136,7 @@ function storedRow(item) {
     dateStyle: "medium",
     timeStyle: "short",
   });
-  const [tone, verdict] = VERDICTS[item.verdict] ?? ["", item.verdict];
+  const [tone, verdict] = VERDICTS[item.verdict] ?? ["neutral", item.verdict];
   const metric = element("span", { className: "note" }, METRIC_NAMES[item.metric] ?? item.metric);
   const cells = [
     [element("a", { href: reportOf(item.id), title: item.id }, when)],
