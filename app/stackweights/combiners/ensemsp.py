@@ -71,8 +71,8 @@ class EnsemSP:
             splits = _enough_to_calibrate(splits)
         held_out = _HeldOut(data, program, splits, grid) if splits else None
         ranked = held_out.rank(context.metric) if held_out else _rank_by_default(grid)
-        lambdas, solution = _first_with_margin(program, ranked, fallback=grid[0][0])
-        if held_out and held_out.covers(lambdas):
+        lambdas, solution = _first_with_margin(program, ranked)
+        if held_out:
             calibration = held_out.calibrate(lambdas)
         else:
             calibration = fit_calibration(program.class_scores(solution.weights), data)
@@ -130,15 +130,12 @@ class _HeldOut:
         )
         self._tests = [program.on_rows(split.test) for split in splits]
         self._truth = Truth.of(data, np.concatenate([split.test for split in splits]))
-        self._solved = [lambdas for lambdas in grid if self.covers(lambdas)]
-
-    def covers(self, lambdas: Lambdas) -> bool:
-        return all(lambdas in path for path in self._paths)
+        self._solved = [at for at in grid if all(at in path for path in self._paths)]
 
     def rank(self, metric: Metric) -> list[Lambdas]:
         """The best first; ties go to the calibrated log loss, and then to the smaller `λ`.
 
-        Pairs that leave a split no margin are left out, unless they have the smallest `λ₁`.
+        Pairs that leave a split no margin are left out. If all do, those of the least `λ₁` stay.
         """
         sound = [at for at in self._solved if all(path[at].has_margin for path in self._paths)]
         candidates = sound or [at for at in self._solved if at[0] == self._solved[0][0]]
@@ -185,10 +182,8 @@ def _follow(program: SoftMargin, grid: list[Lambdas]) -> dict[Lambdas, Solution]
     return path
 
 
-def _first_with_margin(
-    program: SoftMargin, ranked: list[Lambdas], fallback: float
-) -> tuple[Lambdas, Solution]:
-    """The best pair that keeps a margin on all rows, or else the best at the `fallback` `λ₁`.
+def _first_with_margin(program: SoftMargin, ranked: list[Lambdas]) -> tuple[Lambdas, Solution]:
+    """The best pair that keeps a margin on all rows, or else the best with the smallest `λ₁`.
 
     Each solve starts afresh, so a search returns the weights that its `λ` would give if given.
     """
@@ -197,7 +192,7 @@ def _first_with_margin(
         solutions[lambdas] = program.on_rows(slice(None)).solve(*lambdas)
         if solutions[lambdas].has_margin:
             return lambdas, solutions[lambdas]
-    lambdas = next((at for at in ranked if at[0] == fallback), min(ranked))
+    lambdas = min(ranked, key=lambda at: at[0])
     return lambdas, solutions[lambdas]
 
 

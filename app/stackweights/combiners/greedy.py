@@ -60,4 +60,4 @@ def select_models(data: Profiles, metric: Metric, rounds: int, margin_scales: Fl
         counts = counts + (np.arange(data.n_models) == pick)
         if losses[pick] < best_loss - _TIE:
             best_loss, best_counts = losses[pick], counts
-    return best_counts / best_counts.sum()
+    return np.asarray(best_counts / best_counts.sum())

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Profiles, row_blocks
+from stackweights.profiles.data import Floats, Indices, Mask, Profiles, row_blocks
 from stackweights.profiles.metrics import (
     LOG_LOSS_FLOOR,
     Metric,
@@ -14,6 +14,9 @@ from stackweights.profiles.metrics import (
     score_confusion,
 )
 from stackweights.profiles.probabilities import to_probabilities
+
+# So many probabilities at the log loss's floor can be multiplied without underflow.
+_FACTORS = 16
 
 
 class Ensemble(Protocol):
@@ -44,23 +47,38 @@ class _LogLoss:
 
     def __init__(self, data: Profiles, blocks: _Blocks) -> None:
         self._weights, self._size = data.weights, 0
-        self._each, self._total = np.empty((data.n_rows, data.n_models)), np.zeros(data.n_rows)
+        self._is_even = _is_even(data.weights)
+        self._each, self._total = np.empty((data.n_models, data.n_rows)), np.zeros(data.n_rows)
         for rows, block in blocks:
-            self._each[rows] = block[np.arange(len(block)), :, data.labels[rows]]
+            self._each[:, rows] = block[np.arange(len(block)), :, data.labels[rows]].T
 
     def losses_with_each(self) -> Floats:
         size = self._size + 1
-        losses = np.full(self._each.shape[1], np.log(size))
-        for rows in row_blocks(self._each):
-            totals = self._each[rows] + self._total[rows, None]
+        losses = np.full(len(self._each), np.log(size))
+        for rows in row_blocks(self._each.T):
+            totals = self._each[:, rows] + self._total[rows]
             if self._total[rows].min() < size * LOG_LOSS_FLOOR:
                 np.maximum(totals, size * LOG_LOSS_FLOOR, out=totals)
-            losses -= self._weights[rows] @ np.log(totals, out=totals)
+            if self._is_even:
+                losses -= self._weights[0] * _sum_of_logs(totals)
+            else:
+                losses -= np.log(totals, out=totals) @ self._weights[rows]
         return losses
 
     def add(self, model: int) -> None:
-        self._total += self._each[:, model]
+        self._total += self._each[model]
         self._size += 1
+
+
+def _is_even(weights: Floats) -> bool:
+    return bool((weights == weights[0]).all())
+
+
+def _sum_of_logs(values: Floats) -> Floats:
+    """[M] over the last axis, with one logarithm for every `_FACTORS` values."""
+    whole = values.shape[1] - values.shape[1] % _FACTORS
+    products = values[:, :whole].reshape(len(values), _FACTORS, -1).prod(axis=1)
+    return np.asarray(np.log(products).sum(axis=1) + np.log(values[:, whole:].prod(axis=1)))
 
 
 class _Brier:
@@ -87,8 +105,8 @@ class _Brier:
 class _Labels:
     """Tries the models only on the rows whose label one more of them could change.
 
-    A row's lead over the next class shrinks by at most 1 in a round, so as the rounds go by
-    most rows are settled for several at a time.
+    A row's lead over the next class shrinks by at most 1 in a round, so a lead above `t` settles
+    its label for `t` rounds. Where all models agree it is settled for good.
     """
 
     def __init__(self, data: Profiles, blocks: _Blocks, metric: Metric) -> None:
@@ -108,7 +126,7 @@ class _Labels:
         labels, weights, cells = self._data.labels, self._data.weights, n_classes**2
         is_open = self._settled_for <= 0
         settled = np.bincount(labels * n_classes + self._winners, weights * ~is_open, cells)
-        counts = np.tile(settled, n_models)
+        counts = np.tile(settled.astype(np.float64), n_models)
         contested = np.flatnonzero(is_open)
         for part in row_blocks(self._each[: len(contested)]):
             rows = contested[part]
@@ -141,6 +159,7 @@ class _Ranks:
     def __init__(self, data: Profiles, blocks: _Blocks, metric: Metric) -> None:
         classes = ranked_classes(data, data.n_classes)
         self._weights, self._metric = data.weights, metric
+        self._rank = _EvenRanking if _is_even(data.weights) else Ranking
         self._is_class = data.labels == np.array(classes)[:, None]
         self._each = np.empty((data.n_models, len(classes), data.n_rows))
         self._total = np.zeros(self._each.shape[1:])
@@ -151,8 +170,29 @@ class _Ranks:
         return np.array([-self._score(self._total + model) for model in self._each])
 
     def _score(self, totals: Floats) -> float:
-        rankings = map(Ranking, totals, self._is_class)
+        rankings = map(self._rank, totals, self._is_class)
         return sum(self._metric.score_curve(one, self._weights) for one in rankings) / len(totals)
 
     def add(self, model: int) -> None:
         self._total += self._each[model]
+
+
+class _EvenRanking(Ranking):
+    """For rows of equal weight, which need not be followed through the sort.
+
+    Scores that are not negative sort as their bits do, so the unused sign bit makes room for the
+    label, and a sort of values is several times faster than one of positions.
+    """
+
+    def __init__(self, scores: Floats, is_positive: Mask) -> None:
+        keys = scores.view(np.uint64) << 1 | is_positive
+        keys.sort()
+        keys = keys[::-1]
+        self.ends = np.flatnonzero(np.append((keys[1:] ^ keys[:-1]) > 1, True))
+        self._hits = np.cumsum((keys & 1).view(np.int64))
+
+    def cumulate(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Counts of rows, which every ranking metric divides by their totals."""
+        hits, called = np.zeros((2, len(self.ends) + 1))
+        hits[1:], called[1:] = self._hits[self.ends], self.ends + 1
+        return hits, called - hits

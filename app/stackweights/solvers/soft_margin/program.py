@@ -32,7 +32,11 @@ _INTERPRETED_CELLS = 200
 # Odd and prime, so that rows which cycle through the classes still give a fair sample.
 _THINNING = 7
 _UNSCREENED_PIECES = 2_000
+_FEWEST_SAMPLED_ROWS = 30
+# A sample's optimum is off by about √(M/n), which moves this many times √(nM) rows past the margin.
 _BAND = 3.0
+# More models than this seldom have weight, so they need no wider band.
+_MOST_WEIGHTS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +88,9 @@ class SoftMargin:
         n_rows, (_, n_models, n_classes) = len(rows.numbers), rows.scores.shape
         self._band = pieces = n_rows * (n_classes - 1)
         self._coarser: SoftMargin | None = None
-        if pieces > _UNSCREENED_PIECES and n_rows > 30 * _THINNING:
+        if pieces > _UNSCREENED_PIECES and n_rows > _FEWEST_SAMPLED_ROWS * _THINNING:
             self._coarser = self.on_rows(np.arange(0, n_rows, _THINNING))
-            self._band = int(_BAND * math.sqrt(n_rows * min(n_models, 50)))
+            self._band = int(_BAND * math.sqrt(n_rows * min(n_models, _MOST_WEIGHTS)))
         self._lambda1 = self._lambda2 = math.nan
         self._costs = rows.weights
         self._seen: Survey | None = None
@@ -102,7 +106,9 @@ class SoftMargin:
         scores.flags.writeable = False
         rows = Rows(scores, np.arange(len(scores)), labels.astype(np.intp), weights.astype(float))
         reach = float(np.ptp(scores)) or 1.0
-        ranges = np.ptp(scores[:: 1 + len(scores) // 100], axis=0).max(axis=1)
+        glance = scores[:: 1 + len(scores) // 100]
+        # A nearly constant model is still rounded in proportion to its size.
+        ranges = (np.ptp(glance, axis=0) + 1e-3 * np.abs(glance[0])).max(axis=1)
         units = np.append(np.where(ranges > 1e-12 * reach, ranges, reach), 1.0)
         compile = scores.size > _INTERPRETED_CELLS
         return cls(rows, _Shared(orderings or Orderings(), units, reach, compile))
@@ -116,8 +122,7 @@ class SoftMargin:
     def solve(self, lambda1: float, lambda2: float = 0.0) -> Solution:
         """The optimum, for `lambda1` of at least 1."""
         started = time.perf_counter()
-        if self._still_optimal(lambda1, lambda2):
-            assert self._solution is not None
+        if self._solution and self._stays_optimal(self._solution, lambda1, lambda2):
             return replace(self._solution, iterations=0, seconds=0.0)
         seen, iterations = self._start(lambda1, lambda2)
         solution = self._refine(seen, self._pair_costs(lambda2))
@@ -133,17 +138,16 @@ class SoftMargin:
         """[n, N] the rows' scores under [M] `weights`, less each row's highest."""
         return -self._survey(np.append(weights, 0.0)).depths
 
-    def _still_optimal(self, lambda1: float, lambda2: float) -> bool:
+    def _stays_optimal(self, last: Solution, lambda1: float, lambda2: float) -> bool:
         """Weights that keep every ordering stay optimal when breaking one costs more."""
-        if self._solution is None or lambda1 != self._lambda1 or lambda2 < self._lambda2:
-            return False
-        return not self._shared.orderings.shortfalls(self._solution.weights).any()
+        only_dearer = lambda1 == self._lambda1 and lambda2 >= self._lambda2
+        return only_dearer and not self._shared.orderings.shortfalls(last.weights).any()
 
     def _pair_costs(self, lambda2: float) -> Floats:
         """[R] the price of each ψ. From some price on it is a hard constraint, so stop there."""
         reliabilities = self._shared.orderings.reliabilities
         hard = 4 * self._rows.scores.shape[1] * self._shared.reach
-        return np.minimum(lambda2 * reliabilities / max(1, len(reliabilities)), hard)
+        return np.asarray(np.minimum(lambda2 * reliabilities / max(1, len(reliabilities)), hard))
 
     def _start(self, lambda1: float, lambda2: float) -> tuple[Survey, int]:
         """A point near the optimum, and the iterations spent on finding it."""
@@ -171,9 +175,11 @@ class SoftMargin:
         return seen.loss + float(pair_costs @ self._shared.orderings.shortfalls(seen.point))
 
     def _scale(self, point: Floats) -> float:
+        """The range of the weighted scores."""
         return float(point[:-1] @ self._shared.units[:-1])
 
     def _refine(self, best: Survey, pair_costs: Floats) -> Solution:
+        """Solve ever larger reduced programs, until one's bound meets the best objective."""
         objective, bound, iterations = self._objective(best, pair_costs), -math.inf, 0
         band, perturbation = self._band, _PERTURBATION
         kept = best.nearest(band, _TOLERANCE * self._scale(best.point))
@@ -190,11 +196,12 @@ class SoftMargin:
             missed = np.count_nonzero((trial.depths == 0) & ~kept)
             if best is trial or 0 < missed <= band:
                 kept |= trial.nearest(band // 2, tie)
-            if missed > band or missed == 0:
+            if not 0 < missed <= band:
+                # The trial ran far off, or was stopped by something other than a missing piece.
                 band *= 2
                 kept |= best.nearest(band, tie)
-            if missed == 0 and band > 2 * kept.size:
-                perturbation = perturbation / 30 if perturbation > _NEGLIGIBLE else _PERTURBATION
+            if missed == 0 and kept.all():
+                perturbation /= 10
         self._seen = best
         weights, margin = best.point[:-1], float(best.point[-1])
         return Solution(

@@ -15,7 +15,7 @@ from stackweights.solvers.compiling import compiled
 from stackweights.solvers.soft_margin.simplex import Terms
 
 _SAMPLED_PIECES = 4_000
-# Multiples of this, modulo 1, are spread evenly and never repeat.
+# Square multiples of this, modulo 1, are as good as random, and the same in every run.
 _GOLDEN = 0.6180339887498949
 
 
@@ -43,7 +43,7 @@ class Survey:
             return np.ones(self.depths.shape, dtype=np.bool_)
         sample = self.depths[:: 1 + min(self.depths.size // _SAMPLED_PIECES, count // 200)]
         rank = len(sample) + count * len(sample) // n_rows
-        return self.depths <= np.partition(sample, rank, axis=None)[rank] + tie
+        return self.depths <= float(np.partition(sample, rank, axis=None)[rank]) + tie
 
 
 def survey(rows: Rows, costs: Floats, point: Floats, *, compile: bool) -> Survey:
@@ -56,6 +56,7 @@ def survey(rows: Rows, costs: Floats, point: Floats, *, compile: bool) -> Survey
 def _survey(rows: Rows, costs: Floats, point: Floats, used: Indices, depths: Floats) -> float:
     scores, rho, loss = rows.scores, point[-1], 0.0
     for i in range(len(depths)):
+        # Unsigned indices spare compiled code the check for negative ones.
         row, label = np.uintp(rows.numbers[i]), np.uintp(rows.labels[i])
         highest = -np.inf
         for k in range(depths.shape[1]):

@@ -45,8 +45,8 @@ class _Basis(NamedTuple):
     held: Indices  # [M] each slot's constraint
     slots: Indices  # [M + 1] the slot of an unknown's bound, or -1
     slopes: Floats  # [M] along each edge, which is also its constraint's multiplier
-    per_edge: Floats  # [M]
-    per_unknown: Floats  # [M + 1]
+    per_edge: Floats  # [M] room to work in
+    per_unknown: Floats  # [M + 1] likewise; during a step, its direction
     rates: Floats  # [P + R] of the pieces along the chosen edge
     ties: Indices  # [T] how many of a term's pieces the basis holds
     loads: Floats  # [T] the sum of their multipliers
@@ -63,14 +63,19 @@ def descend(
     """
     size, n_terms = len(start), len(terms.costs)
     basis = _Basis(
-        start.copy(),
-        units,
-        np.zeros((size, size - 1)),
-        *(np.empty(length, np.intp) for length in (size - 1, size)),
-        *(np.empty(length) for length in (size - 1, size - 1, size, len(terms.values))),
-        np.zeros(n_terms, np.intp),
-        *np.empty((2, n_terms)),
-        np.empty(n_terms, np.intp),
+        point=start.copy(),
+        units=units,
+        edges=np.zeros((size, size - 1)),
+        held=np.empty(size - 1, np.intp),
+        slots=np.empty(size, np.intp),
+        slopes=np.empty(size - 1),
+        per_edge=np.empty(size - 1),
+        per_unknown=np.empty(size),
+        rates=np.empty(len(terms.values)),
+        ties=np.zeros(n_terms, np.intp),
+        loads=np.empty(n_terms),
+        heap_steps=np.empty(n_terms),
+        heap_terms=np.empty(n_terms, np.intp),
     )
     kernel = compiled(_descend, *_HELPERS) if compile else _descend
     bound, steps = kernel(terms, basis, reach, 1_000 + 100 * size)
@@ -86,7 +91,7 @@ def _descend(terms: Terms, basis: _Basis, reach: float, most_steps: int) -> tupl
             break
         slope, limit, blocking = _set_out(terms, basis, slot)
         length, piece = _search(terms, basis, slope, min(limit, 1e3 * reach), horizon)
-        if piece < 0 and length < limit:
+        if piece < 0 and length < limit:  # Unbounded: too many pieces were screened out.
             break
         _move(terms, basis, length)
         _exchange(terms, basis, slot, piece, blocking)
@@ -267,10 +272,8 @@ def _search(
             basis.heap_steps[0] = _next_kink(terms, basis, term)[0]
             if basis.heap_steps[0] > horizon:
                 size -= 1
-                basis.heap_steps[0], basis.heap_terms[0] = (
-                    basis.heap_steps[size],
-                    basis.heap_terms[size],
-                )
+                basis.heap_steps[0] = basis.heap_steps[size]
+                basis.heap_terms[0] = basis.heap_terms[size]
             _sift_down(basis.heap_steps, basis.heap_terms, 0, size)
         if horizon == limit:
             return limit, -1

@@ -1,0 +1,64 @@
+"""The EnsemSP program in general solvers. Each returns its objective, or None when out of time."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from stackweights.profiles.data import Profiles
+from stackweights.solvers.soft_margin import Orderings
+
+TIME_LIMIT = 30.0
+
+
+def _margins(data: Profiles) -> tuple[np.ndarray, np.ndarray]:
+    """[n(N − 1), M] each model's lead over each rival class, and the row that each belongs to."""
+    rows, rivals = np.nonzero(np.arange(data.n_classes) != data.labels[:, None])
+    return data.scores[rows, :, data.labels[rows]] - data.scores[rows, :, rivals], rows
+
+
+def clarabel(data: Profiles, orderings: Orderings, lambda1: float, lambda2: float) -> float | None:
+    margins, rows = _margins(data)
+    beta, rho = cp.Variable(data.n_models, nonneg=True), cp.Variable()
+    phi = cp.Variable(data.n_rows, nonneg=True)
+    psi = cp.pos(beta[orderings.pairs[:, 1]] - beta[orderings.pairs[:, 0]])
+    penalty = lambda2 * orderings.reliabilities @ psi / len(orderings.pairs)
+    problem = cp.Problem(
+        cp.Minimize(-rho + lambda1 * data.weights @ phi + penalty),
+        [margins @ beta + phi[rows] >= rho, cp.sum(beta) == 1],
+    )
+    with warnings.catch_warnings(action="ignore"):
+        problem.solve(solver=cp.CLARABEL, time_limit=TIME_LIMIT)
+    return problem.value if problem.status == cp.OPTIMAL else None
+
+
+def highs(data: Profiles, orderings: Orderings, lambda1: float, lambda2: float) -> float | None:
+    """On the primal, in the unknowns `(β, ρ, φ, ψ)`. Interior point is mostly its faster method."""
+    margins, rows = _margins(data)
+    n_rows, n_models, n_pairs = data.n_rows, data.n_models, len(orderings.pairs)
+    models = np.eye(n_models)
+    slacks = sparse.eye_array(n_rows, format="csr")[rows]
+    reversals = models[orderings.pairs[:, 1]] - models[orderings.pairs[:, 0]]
+    constraints = sparse.block_array(
+        [
+            [-margins, np.ones((len(rows), 1)), -slacks, None],
+            [reversals, None, None, -sparse.eye_array(n_pairs)],
+        ]
+    )
+    prices = [lambda1 * data.weights, lambda2 * orderings.reliabilities / n_pairs]
+    costs = np.concatenate([np.zeros(n_models), [-1.0], *prices])
+    bounds = np.tile([0.0, np.inf], (len(costs), 1))
+    bounds[n_models, 0] = -np.inf
+    result = linprog(
+        costs,
+        constraints,
+        np.zeros(constraints.shape[0]),
+        [np.arange(len(costs)) < n_models],
+        [1.0],
+        bounds,
+        method="highs-ipm",
+        options={"time_limit": TIME_LIMIT},
+    )
+    return result.fun if result.success else None
