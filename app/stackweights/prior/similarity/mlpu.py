@@ -19,7 +19,6 @@ from stackweights.profiles.data import Floats, Indices
 
 RIDGE = 1e-4
 UNLABELLED_PER_TASK = 6
-_MOST_POSITIVES_PER_TASK = 50  # so that the number of pairs is linear in the number of tasks
 _NO_DOMAINS = frozenset({"", "other", "synthetic"})
 _TOLERANCE = 1e-9
 _MOST_STEPS = 200
@@ -59,19 +58,28 @@ def _softplus(x: Floats) -> Floats:
 
 
 def choose_pairs(tasks: Sequence[Task], rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """[pairs, 2] positions of the positive pairs, and of the unlabelled pairs."""
+    """[pairs, 2] positions of the positive pairs, and of the unlabelled pairs.
+
+    Each task draws one of its kin. Elkan and Noto's lemma holds for any random sample of the
+    positives, and with all of them they would outnumber the unlabelled pairs and flatten `Sim`.
+    """
     families = np.unique([task.family for task in tasks], return_inverse=True)[1]
     named = [(task.domain or "").lower() for task in tasks]
     domains = np.unique(named, return_inverse=True)[1]
-    positive, unlabelled = [], []
+    positive: set[tuple[int, int]] = set()
+    unlabelled = []
     for i, domain in enumerate(named):
         akin = families == families[i]
         if domain not in _NO_DOMAINS:
             akin |= domains == domains[i]
-        earlier = np.flatnonzero(akin[:i])
-        positive += [(i, j) for j in _at_most(_MOST_POSITIVES_PER_TASK, earlier, rng)]
+        kin = np.flatnonzero(akin)
+        positive |= {(min(i, j), max(i, j)) for j in _at_most(1, kin[kin != i], rng)}
         unlabelled += [(i, j) for j in _at_most(UNLABELLED_PER_TASK, np.flatnonzero(~akin), rng)]
-    return np.array(positive, np.intp).reshape(-1, 2), np.array(unlabelled, np.intp).reshape(-1, 2)
+    return _as_pairs(sorted(positive)), _as_pairs(unlabelled)
+
+
+def _as_pairs(pairs: list[tuple[int, int]]) -> Indices:
+    return np.array(pairs, np.intp).reshape(-1, 2)
 
 
 def _at_most(count: int, items: Indices, rng: np.random.Generator) -> list[int]:

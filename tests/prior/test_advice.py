@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn import datasets
+
+from stackweights.prior import SIMILARITIES, Prior, advise, compute_meta, shipped_prior, soi
+from stackweights.prior.algorithms import ALIASES
+from stackweights.prior.tasks import parse_task
+from support.corpus import planted_tasks, signed_reliability
+
+
+def advice(models, prior=None, n_rows=500, **options):
+    labels = np.arange(n_rows) % 2
+    return advise(prior or shipped_prior(), models=models, labels=labels, n_classes=2, **options)
+
+
+def test_the_shipped_corpus_is_whole_and_valid():
+    prior = shipped_prior()
+    assert len(prior.tasks) >= 150
+    assert prior.model.similarities == list(SIMILARITIES)
+    for metric in ("accuracy", "log_loss"):
+        assert all(prior.history(metric).counts[name] >= 150 for name in ALIASES)
+    for task in prior.tasks:
+        assert parse_task(json.loads(task.to_json()))[0].digest == task.digest
+
+
+def test_the_shipped_model_was_trained_on_the_shipped_tasks():
+    shipped, again = shipped_prior().model, Prior.train(shipped_prior().tasks).model
+    assert shipped.mlpu.training["status"] == "optimal"
+    assert shipped.scaler.mean == pytest.approx(again.scaler.mean)
+    assert shipped.mlpu.gamma == pytest.approx(again.mlpu.gamma, abs=1e-3)
+
+
+def test_raw_data_finds_its_own_task():
+    features, labels = datasets.load_breast_cancer(return_X_y=True)
+    answer = soi(features=features, labels=labels, similarity="forest")
+    assert answer == soi(compute_meta(features, labels), similarity="forest")
+    assert answer["neighbours"][0]["task"] == "wdbc"
+    assert signed_reliability(answer, "logistic_regression", "decision_tree") > 0.5
+
+
+def test_an_ordering_holds_for_every_pair_of_models():
+    found = advice(
+        ["rf_1", "rf_2", "mine", "other"], algorithms={"mine": "rpart"}, similarity="mlpu"
+    )
+    answer = soi({"n_samples": 500, "n_classes": 2}, ["rf", "rpart"])
+    q = signed_reliability(answer, "random_forest", "decision_tree")
+    pairs = [(one.better, one.worse, one.reliability) for one in found.orderings]
+    assert pairs == [("rf_1", "mine", q), ("rf_2", "mine", q)]
+    assert found.strengths == {"rf_1": q, "rf_2": q, "mine": -q}
+    assert found.report == {key: answer[key] for key in found.report}
+    assert [warning.code for warning in found.warnings] == ["unknown_algorithm"]
+
+
+def test_the_sizes_of_the_fit_count_unless_meta_says_otherwise():
+    prior = Prior.train(planted_tasks())
+
+    def best(**options):
+        return advice(["knn", "lda"], prior, **options).orderings[0].better
+
+    assert (best(n_rows=150), best(n_rows=20_000)) == ("lda", "knn")
+    assert best(n_rows=150, meta={"n_samples": 20_000}) == "knn"
+
+
+def test_features_give_the_meta_features():
+    features = np.random.default_rng(0).normal(size=(500, 3))
+    given = advice(["rf", "svm"], meta=compute_meta(features, np.arange(500) % 2))
+    assert advice(["rf", "svm"], features=features) == given != advice(["rf", "svm"])
+
+
+def test_a_fit_that_did_not_ask_is_warned_only_of_what_it_said():
+    quiet = advice(["model_0", "model_1"])
+    assert (quiet.warnings, quiet.report, quiet.orderings) == ((), None, ())
+    assert advice(["rf", "svm", "mine"]).warnings == advice(["rf", "svm"], Prior()).warnings == ()
+    [warning] = advice(["a", "b", "rf"], algorithms={"a": "xgbost"}).warnings
+    assert "for 'xgbost'," in warning.message
+
+
+def test_advice_loads_nothing_heavy():
+    script = (
+        "import sys; from stackweights.prior import advise, shipped_prior\n"
+        "assert advise(shipped_prior(), models=['rf', 'knn'], labels=[0, 1], n_classes=2).report\n"
+        "print(*{'sklearn', 'scipy', 'pandas', 'sqlalchemy'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -1,0 +1,38 @@
+import pytest
+
+from stackweights.prior import recognise_algorithm
+from stackweights.prior.algorithms import ALIASES, canonical_name
+
+WRITTEN = {
+    "random_forest": "RandomForestClassifier randomforestclassifier rf RF_2 ranger classif.ranger "
+    "RandomForestGini_BAG_L1 DRF_1_AutoML oof_rf rf_100_trees",
+    "lightgbm": "lgbm_v2 LGBMClassifier LightGBMXT_BAG_L2 lgb3 lgbm_lr0.01 1_Default_LightGBM",
+    "xgboost": "XGBoost_BAG_L1 XGBClassifier xgb-deep xgbTree",
+    "catboost": "CatBoostClassifier cat_v1 model_cb",
+    "svm_rbf": "SVC svm svmRadial",
+    "svm_linear": "LinearSVC svmLinear SVC(kernel='linear')",
+    "logistic_regression": "LogisticRegression LogisticRegressionCV lr glmnet log_reg",
+    "knn": "KNeighborsClassifier k-NN KNeighborsUnif knn5",
+    "mlp": "MLPClassifier NeuralNetTorch nnet",
+    "extra_trees": "ExtraTreesClassifier ExtraTreesEntr",
+    "gradient_boosting": "HistGradientBoostingClassifier GBM_grid_1",
+    "decision_tree": "DecisionTreeClassifier rpart tree C4.5",
+    "naive_bayes": "GaussianNB",
+    None: "model_0 resnet_lr_0.1 bert_cat IsolationForest rf_xgb_blend svm_poly surf é classifier",
+}
+
+
+@pytest.mark.parametrize("algorithm", WRITTEN)
+def test_names_as_people_write_them(algorithm):
+    names = WRITTEN[algorithm].split()
+    assert {name: recognise_algorithm(name) for name in names} == dict.fromkeys(names, algorithm)
+
+
+def test_every_listed_alias_means_its_algorithm():
+    for algorithm, aliases in ALIASES.items():
+        for alias in (algorithm, *aliases):
+            assert canonical_name(alias) == recognise_algorithm(alias) == algorithm
+
+
+def test_a_variant_is_no_alias():
+    assert canonical_name("lgbm_v2") == "lgbm_v2"
