@@ -14,6 +14,11 @@ def autogluon_weights(
     from autogluon.core.metrics import get_metric
     from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
 
+    present, labels = np.unique(labels, return_inverse=True)
+    if len(present) < scores.shape[2]:
+        # AutoGluon's metrics want a row of every class.
+        scores = scores[:, :, present] + 1e-12
+        scores /= scores.sum(axis=2, keepdims=True)
     binary = scores.shape[2] == 2
     problem_type = "binary" if binary else "multiclass"
     by_model = np.moveaxis(scores[:, :, 1] if binary else scores, 1, 0)

@@ -6,57 +6,144 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from stackweights.combiners.formulas import spread_out
+from stackweights.combiners.formulas import LinearFormula, spread_out
 from stackweights.fields import Fields
 from stackweights.profiles.data import Floats, Indices, Mask, Profiles
-from stackweights.profiles.probabilities import normalise, softmax, to_probabilities
+from stackweights.profiles.probabilities import softmax, to_probabilities
 
-POOLS = ("log", "linear")
+# No fit comes near this. Below it, no sum in the formula can overflow.
+_LARGEST = 1e100
+
+
+def sharpen(probabilities: Floats, exponents: Floats, floor: float) -> Floats:
+    """[n, M, N] each model's probabilities raised to its exponent, and normalised again."""
+    return softmax(exponents[:, None] * np.log(floor + probabilities))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTerm:
+    """`power · log(floor + Σ_j weights[j] · q[j, k])`, where `q` is `sharpen(p)`."""
+
+    weights: Floats  # [M] not negative
+    exponents: Floats  # [M]
+    floor: float
+    power: float
+
+    def apply(self, probabilities: Floats) -> Floats:
+        used = np.flatnonzero(self.weights)
+        sharpened = sharpen(probabilities.take(used, axis=1), self.exponents[used], self.floor)
+        return np.asarray(self.power * np.log(self.floor + self.weights[used] @ sharpened))
+
+    def used(self) -> Mask:
+        return np.asarray(self.power * self.weights != 0)
+
+    def class_weights(self, n_classes: int) -> Floats:
+        return np.outer(self.power * self.weights, np.ones(n_classes))
+
+    def widen(self, columns: Indices, n_models: int) -> Self:
+        return replace(
+            self,
+            weights=spread_out(self.weights, columns, n_models),
+            exponents=spread_out(self.exponents, columns, n_models, fill=1.0),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights.tolist(),
+            "exponents": self.exponents.tolist(),
+            "floor": float(self.floor),
+            "power": float(self.power),
+        }
+
+    @classmethod
+    def from_fields(cls, fields: Fields, n_models: int) -> Self:
+        fields.require("floor", "power")
+        weights = _read_array(fields, "weights", (n_models,))
+        if (weights < 0).any():
+            fields.refuse("weights", "A linear pool's weights cannot be negative.")
+        return cls(
+            weights,
+            _read_array(fields, "exponents", (n_models,)),
+            fields.number("floor", 1.0, above=0, maximum=1),
+            fields.number("power", 1.0, minimum=-_LARGEST, maximum=_LARGEST),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class LogTerm:
+    """A linear combiner of type 2 or 3 on `log(floor + p)`."""
+
+    weights: Floats  # [M, N] or [N, M, N]
+    floor: float
+
+    def apply(self, probabilities: Floats) -> Floats:
+        return LinearFormula(self.weights).class_scores(np.log(self.floor + probabilities))
+
+    def used(self) -> Mask:
+        return LinearFormula(self.weights).used()
+
+    def class_weights(self, n_classes: int) -> Floats:
+        if self.weights.ndim == 2:
+            return self.weights
+        own = np.einsum("kjk->jk", self.weights)
+        return np.asarray(own - (self.weights.sum(axis=0) - own) / (n_classes - 1))
+
+    def widen(self, columns: Indices, n_models: int) -> Self:
+        return replace(self, weights=LinearFormula(self.weights).widen(columns, n_models).weights)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "floor": float(self.floor)}
+
+    @classmethod
+    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+        fields.require("floor")
+        shapes = (n_models, n_classes), (n_classes, n_models, n_classes)
+        weights = _read_array(fields, "weights", *shapes)
+        return cls(weights, fields.number("floor", 1.0, above=0, maximum=1))
 
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """`softmax(power · pooled + offsets)`, where `pooled[k]` is, by `pool`:
+    """The softmax of the offsets plus whichever terms it has."""
 
-    log:    `Σ_j weights[j, k] · log(floor + p[j, k])`
-    linear: `log(floor + Σ_j weights[j, k] · p[j, k])`
-    """
-
-    pool: str
     share: float
-    weights: Floats  # [M, N]
-    floor: float
-    power: float
     offsets: Floats  # [N]
+    linear_pool: LinearTerm | None = None
+    log_pool: LogTerm | None = None
+
+    @property
+    def terms(self) -> dict[str, LinearTerm | LogTerm]:
+        named = {"linear_pool": self.linear_pool, "log_pool": self.log_pool}
+        return {name: term for name, term in named.items() if term is not None}
 
     def apply(self, probabilities: Floats) -> Floats:
         """[n, N] from [n, M, N]."""
-        if self.pool == "log":
-            pooled = np.einsum("njk,jk->nk", np.log(self.floor + probabilities), self.weights)
-        else:
-            pooled = np.log(self.floor + np.einsum("njk,jk->nk", probabilities, self.weights))
-        return softmax(self.power * pooled + self.offsets)
+        logits = np.tile(self.offsets, (len(probabilities), 1))
+        for term in self.terms.values():
+            logits += term.apply(probabilities)
+        return softmax(logits)
+
+    def widen(self, columns: Indices, n_models: int) -> Self:
+        return replace(
+            self,
+            linear_pool=self.linear_pool and self.linear_pool.widen(columns, n_models),
+            log_pool=self.log_pool and self.log_pool.widen(columns, n_models),
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "pool": self.pool,
-            "share": float(self.share),
-            "weights": self.weights.tolist(),
-            "floor": float(self.floor),
-            "power": float(self.power),
-            "offsets": self.offsets.tolist(),
-        }
+        terms = {name: term.to_dict() for name, term in self.terms.items()}
+        return {"share": float(self.share), "offsets": self.offsets.tolist(), **terms}
 
     @classmethod
     def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
-        fields.require("pool", "share", "floor", "power")
+        fields.require("share")
+        linear = fields.nested("linear_pool", ("weights", "exponents", "floor", "power"))
+        log = fields.nested("log_pool", ("weights", "floor"))
         return cls(
-            fields.choice("pool", POOLS, "log"),
             fields.number("share", 1.0, above=0, maximum=1),
-            fields.array("weights", (n_models, n_classes)),
-            fields.number("floor", 1.0, above=0, maximum=1),
-            fields.number("power", 1.0, minimum=0),
-            fields.array("offsets", (n_classes,)),
+            _read_array(fields, "offsets", (n_classes,)),
+            LinearTerm.from_fields(linear, n_models) if "linear_pool" in fields else None,
+            LogTerm.from_fields(log, n_models, n_classes) if "log_pool" in fields else None,
         )
 
 
@@ -75,19 +162,29 @@ class BlendFormula:
         return blended, blended
 
     def used(self) -> Mask:
-        return np.asarray(np.any([part.weights for part in self.components], axis=(0, 2)))
+        used = np.zeros(len(self.margin_scales), dtype=bool)
+        for part in self.components:
+            for term in part.terms.values():
+                used |= term.used()
+        return used
+
+    def class_weights(self) -> Floats:
+        """[M, N] how much a model's score for a class lifts that class, over all components."""
+        n_classes = len(self.components[0].offsets)
+        total = np.zeros((len(self.margin_scales), n_classes))
+        for part in self.components:
+            for term in part.terms.values():
+                total += part.share * term.class_weights(n_classes)
+        return total
 
     def influence(self, data: Profiles) -> Floats:
-        each = [c.share * normalise(np.abs(c.weights).sum(axis=1)) for c in self.components]
-        return np.asarray(np.sum(each, axis=0) * self.used())
+        # A used model keeps a trace of influence even if its terms cancel.
+        return np.asarray((np.abs(self.class_weights()).mean(axis=1) + 1e-12) * self.used())
 
     def widen(self, columns: Indices, n_models: int) -> Self:
         return replace(
             self,
-            components=tuple(
-                replace(part, weights=spread_out(part.weights, columns, n_models))
-                for part in self.components
-            ),
+            components=tuple(part.widen(columns, n_models) for part in self.components),
             margin_scales=spread_out(self.margin_scales, columns, n_models, fill=1.0),
         )
 
@@ -100,8 +197,15 @@ class BlendFormula:
     @classmethod
     def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
         fields.require("components")
-        records = fields.records("components")
+        records = fields.records("components", ("share", "offsets", "linear_pool", "log_pool"))
         components = tuple(Component.from_fields(part, n_models, n_classes) for part in records)
-        if abs(sum(part.share for part in components) - 1) > 1e-9:
+        if abs(sum(part.share for part in components) - 1) > 1e-6:
             fields.refuse("components", "Give components whose shares sum to 1.")
-        return cls(components, fields.array("margin_scales", (n_models,)))
+        return cls(components, _read_array(fields, "margin_scales", (n_models,)))
+
+
+def _read_array(fields: Fields, name: str, *shapes: tuple[int, ...]) -> Floats:
+    values = fields.array(name, *shapes)
+    if np.abs(values).max() > _LARGEST:
+        fields.refuse(name, f"Give numbers between -{_LARGEST:g} and {_LARGEST:g}.")
+    return values

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.combiners.blend import BlendFormula, Component
+from stackweights.combiners.blend import BlendFormula, Component, LogTerm
 from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.profiles.data import Floats, Mask, Profiles
 from stackweights.profiles.probabilities import to_probabilities
@@ -104,5 +104,5 @@ class ForwardSelection:
         """The step's pool, over its own models in the order chosen."""
         weights, offsets = np.split(step.point, [len(step.columns)])
         by_class = np.repeat(weights[:, None], len(offsets), axis=1)
-        pool = Component("log", 1.0, by_class, _FLOOR, 1.0, offsets)
+        pool = Component(1.0, offsets, log_pool=LogTerm(by_class, _FLOOR))
         return BlendFormula((pool,), self._scales[list(step.columns)])

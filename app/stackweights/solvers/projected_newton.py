@@ -8,13 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Mask
+from stackweights.profiles.data import Floats, Indices, Mask
 
-_MOST_STEPS = 60
+_MOST_STEPS = 100
 _MOST_HALVINGS = 30
 _SUFFICIENT_DECREASE = 1e-4
+# Few of hundreds of models end up with weight, so the Hessian covers only those that have or
+# most want some.
+_MOST_ENTERING = 24
 
-Derivatives = Callable[[], tuple[Floats, Floats]]
+Hessian = Callable[[Indices], Floats]  # among the given variables
+Derivatives = Callable[[], tuple[Floats, Hessian]]
 # Gives the value at a point, and a function for the gradient and Hessian there.
 Objective = Callable[[Floats], tuple[float, Derivatives]]
 
@@ -23,30 +27,43 @@ Objective = Callable[[Floats], tuple[float, Derivatives]]
 class Minimum:
     point: Floats
     value: float
-    decrement: float  # what one more Newton step would gain
+    gap: float  # how far `value` may be above the minimum
     steps: int
 
 
 def minimise(objective: Objective, start: Floats, bounded: Mask, tolerance: float) -> Minimum:
-    """Stop once a step would gain less than `tolerance` of the value."""
+    """Stop after a step that promised at most `tolerance`. That promise is the gap."""
     point = start
     value, derivatives = objective(point)
-    steps = 0
-    while True:
-        gradient, hessian = derivatives()
-        step = bounded_step(hessian, gradient, point, bounded)
-        slope = float(gradient @ step)
-        decrement = max(0.0, -slope - float(step @ hessian @ step) / 2)
-        if decrement <= tolerance * abs(value) or steps == _MOST_STEPS:
-            return Minimum(point, value, decrement, steps)
-        for halvings in range(_MOST_HALVINGS):
-            length = 0.5**halvings
-            trial_value, derivatives = objective(point + length * step)
-            if trial_value <= value + _SUFFICIENT_DECREASE * length * slope:
+    for steps in range(1, _MOST_STEPS + 1):
+        step, slope, promise = _newton_step(point, bounded, *derivatives())
+        for halvings in range(1 if promise <= tolerance else _MOST_HALVINGS):
+            trial = point + 0.5**halvings * step
+            trial_value, derivatives = objective(trial)
+            if trial_value <= value + _SUFFICIENT_DECREASE * 0.5**halvings * slope:
+                point, value = trial, trial_value
                 break
         else:
-            return Minimum(point, value, decrement, steps)
-        point, value, steps = point + length * step, trial_value, steps + 1
+            return Minimum(point, value, promise, steps)
+        if promise <= tolerance:
+            break
+    return Minimum(point, value, promise, steps)
+
+
+def _newton_step(
+    point: Floats, bounded: Mask, gradient: Floats, hessian: Hessian
+) -> tuple[Floats, float, float]:
+    """The step, the slope along it, and the decrease that the quadratic model promises."""
+    is_working = ~bounded | (point > 0)
+    entering = np.flatnonzero(~is_working & (gradient < 0))
+    is_working[entering[np.argsort(gradient[entering])[:_MOST_ENTERING]]] = True
+    working = np.flatnonzero(is_working)
+    curvature, step = hessian(working), np.zeros(len(point))
+    step[working] = own = bounded_step(
+        curvature, gradient[working], point[working], bounded[working]
+    )
+    slope = float(gradient @ step)
+    return step, slope, max(0.0, -slope - float(own @ curvature @ own) / 2)
 
 
 def bounded_step(hessian: Floats, gradient: Floats, point: Floats, bounded: Mask) -> Floats:
@@ -54,7 +71,7 @@ def bounded_step(hessian: Floats, gradient: Floats, point: Floats, bounded: Mask
 
     Exchanging one variable at a time when whole blocks stall rules out cycles (Júdice and Pires).
     """
-    at_zero = bounded & (point <= 0) & (gradient > 0)
+    at_zero = np.zeros(len(point), dtype=bool)
     slack = 1e-12 * float(np.abs(gradient).max())
     fewest, patience = len(point) + 1, 0
     for _ in range(20 * len(point)):

@@ -1,22 +1,35 @@
-"""`auto`: a blend of log and linear pools, weighted on their held-out predictions."""
+"""`auto`: four ways to pool the models, blended by how well each predicts held-out rows."""
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.blend import BlendFormula, Component
-from stackweights.combiners.calibration import fit_margin_scales
+from stackweights.combiners.auto import candidates
+from stackweights.combiners.auto.candidates import Candidate, tolerance_at
+from stackweights.combiners.auto.corrected import CorrectedPool
+from stackweights.combiners.auto.deciding import fit_decision
+from stackweights.combiners.auto.folds import Folds
+from stackweights.combiners.auto.inputs import Inputs, prepare
+from stackweights.combiners.blend import BlendFormula
 from stackweights.combiners.decision import Decision
+from stackweights.combiners.formulas import apply_in_blocks
 from stackweights.combiners.method import FitContext, Fitted, Method, Shape
 from stackweights.fields import Fields
 from stackweights.limits import Limits
 from stackweights.profiles.data import Floats, Profiles
-from stackweights.profiles.probabilities import softmax, to_probabilities
-from stackweights.profiles.splits import make_splits
-from stackweights.solvers.pools import LinearPool, LogPool, mix
+from stackweights.profiles.metrics import Metric, Truth
+from stackweights.profiles.probabilities import normalise
+from stackweights.solvers.mixture import fit_mixture
 from stackweights.solvers.status import SolverStatus
+
+# Imagined rows that only this component explains. They decide when the real rows are few.
+_PRIOR_ROWS = {"calibrated_pool": 0.5, "corrected_pool": 0.5, "plain_mean": 0.1, "frequencies": 0.0}
+# A smaller share is not worth the models that it would make prediction run.
+_SMALLEST_SHARE = {"calibrated_pool": 0.03, "corrected_pool": 0.03, "plain_mean": 0.05}
+_EVIDENCE_FOR_FREQUENCIES = 3.0  # in summed log loss
 
 
 def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
@@ -27,47 +40,82 @@ def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -
 class Auto:
     def fit(self, data: Profiles, context: FitContext) -> Fitted:
         started = time.perf_counter()
-        size = data.effective_rows
-        data = data.thinned(1_000_000)
-        scales = fit_margin_scales(data)
-        each = to_probabilities(data.scores, data.score_types, scales).transpose(1, 2, 0).copy()
-        logs, centre = np.log(each + 0.01), np.full(data.n_models, 1 / data.n_models)
-        pools: list[LogPool | LinearPool] = [
-            LogPool(logs, data.labels, centre, 10),
-            LogPool(logs, data.labels, centre, 0.3),
-            LinearPool(each, data.labels, centre, 20, 2, 1e-4),
-            LinearPool(each, data.labels, centre, 1, 0.1, 1e-4),
-        ]
-        counts = data.weights * size
-        found = [pool.solve(counts, pool.start(), 1e-8) for pool in pools]
-        likelihoods = np.ones((len(pools), data.n_rows))
-        for split in make_splits(data, context.seed):
-            training = np.zeros(data.n_rows)
-            training[split.train] = counts[split.train]
-            for c, (pool, best) in enumerate(zip(pools, found, strict=True)):
-                logits = pool.logits(pool.solve(training, best.point, 1e-4).point).T
-                likelihoods[c, split.test] = softmax(logits)[split.test, data.labels[split.test]]
-        shares = mix(likelihoods, counts, 1.0)
-        parts = zip(pools, found, shares, strict=True)
-        components = tuple(_component(pool, best.point, share) for pool, best, share in parts)
-        value, gap = sum(best.value for best in found), sum(best.decrement for best in found)
-        status = SolverStatus(
-            "optimal" if gap <= 1e-6 * value else "not_converged",
-            value / size,
-            gap / size,
-            sum(best.steps for best in found),
-            time.perf_counter() - started,
+        inputs = prepare(data, context.strengths)
+        folds = Folds.of(data, inputs.counts, context.seed)
+        parts, shares = _fit_parts(inputs, folds)
+        components = (replace(parts[name].component, share=s) for name, s in shares.items())
+        formula = BlendFormula(tuple(components), inputs.margin_scales)
+        held_out = np.sum([s * parts[name].held_out for name, s in shares.items()], axis=0)
+        return Fitted(
+            formula,
+            {"name": "auto", "components": list(shares)},
+            _decide(formula, held_out, data, folds, context.metric),
+            _status(parts, shares, data.effective_rows, time.perf_counter() - started),
         )
-        decision = Decision()
-        if context.metric.name == "balanced_accuracy":
-            decision = Decision(offsets=-np.log(data.class_shares + 1 / size))
-        return Fitted(BlendFormula(components, scales), {"name": "auto"}, decision, status)
 
 
-def _component(pool: LogPool | LinearPool, point: Floats, share: float) -> Component:
-    m = len(pool.centre)
-    if isinstance(pool, LogPool):
-        weights = np.repeat(point[:m, None], len(point) - m, axis=1)
-        return Component("log", share, weights, 0.01, 1.0, point[m:])
-    weights = np.repeat(point[:m, None], len(point) - m - 1, axis=1)
-    return Component("linear", share, weights, pool.floor, point[m], point[m + 1 :])
+def _fit_parts(inputs: Inputs, folds: Folds) -> tuple[dict[str, Candidate], dict[str, float]]:
+    """The candidates, and the shares of those that have one."""
+    plain = candidates.plain_mean(inputs, folds)
+    ridge = candidates.offset_ridge(inputs, plain)
+    pool, base = candidates.calibrated_pool(inputs, folds, ridge)
+    parts = {
+        "calibrated_pool": pool,
+        "plain_mean": plain,
+        "frequencies": candidates.class_frequencies(inputs, folds),
+    }
+    if not folds.splits:
+        return parts, {"calibrated_pool": 1.0}
+    corrected = CorrectedPool(inputs, folds, pool.component, base, ridge)
+    held_out = {name: part.held_out for name, part in parts.items()}
+    shares = _choose_shares({**held_out, "corrected_pool": corrected.held_out}, inputs, folds)
+    if "corrected_pool" in shares:
+        others = (pool.component, *(parts[name].component for name in shares if name in parts))
+        parts["corrected_pool"] = corrected.finish(
+            BlendFormula(others, inputs.margin_scales).used()
+        )
+    return parts, shares
+
+
+def _choose_shares(held_out: dict[str, Floats], inputs: Inputs, folds: Folds) -> dict[str, float]:
+    """The most likely mixture of the candidates' [tested, N] probabilities."""
+    rows, names = folds.tested, list(held_out)
+    own = np.arange(len(rows)), inputs.data.labels[rows]
+    likelihoods = np.hstack([[each[own] for each in held_out.values()], np.eye(len(names))]) + 1e-12
+    counts = np.append(folds.counts[rows], [_PRIOR_ROWS[name] for name in names])
+    is_pool = np.array(names) != "frequencies"
+    everything = fit_mixture(likelihoods, counts, normalise(np.ones(len(names))), 1e-8)
+    pools = fit_mixture(likelihoods * is_pool[:, None], counts, normalise(1.0 * is_pool), 1e-8)
+    is_doubted = not inputs.has_signal or pools.value - everything.value > _EVIDENCE_FOR_FREQUENCIES
+    shares = everything.point if is_doubted else pools.point
+    # Noise models must leave a combiner that still uses them, so smallness is among the pools.
+    pooled = shares[is_pool].sum()
+    kept = shares > [pooled * _SMALLEST_SHARE.get(name, 0.0) for name in names]
+    return {names[c]: float(shares[c] / shares[kept].sum()) for c in np.flatnonzero(kept)}
+
+
+def _decide(
+    formula: BlendFormula, held_out: Floats, data: Profiles, folds: Folds, metric: Metric
+) -> Decision:
+    if not metric.needs_labels and metric.fpr is None:
+        return Decision()
+    if 2 * len(held_out) > data.n_rows:
+        return fit_decision(held_out, Truth.of(data, folds.tested), metric)
+    # Either no row could be held out, or the rows are so many that the fit has not memorised any.
+    return fit_decision(apply_in_blocks(formula, data.scores, data.score_types)[1], data, metric)
+
+
+def _status(
+    parts: dict[str, Candidate], shares: dict[str, float], rows: float, seconds: float
+) -> SolverStatus:
+    """The components' penalised log losses and gaps per row, weighted by their shares."""
+    solved = [(s, found) for name, s in shares.items() if (found := parts[name].minimum)]
+    total = rows * sum(share for share, _ in solved)
+    converged = all(found.gap <= tolerance_at(found.value) for _, found in solved)
+    return SolverStatus(
+        "optimal" if converged else "not_converged",
+        sum(share * found.value for share, found in solved) / total,
+        sum(share * found.gap for share, found in solved) / total,
+        sum(found.steps for _, found in solved),
+        seconds,
+    )

@@ -1,0 +1,85 @@
+"""The models that carry signal, and their scores as the solvers want them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stackweights.combiners.calibration import fit_calibration, fit_margin_scales
+from stackweights.profiles.data import Floats, Indices, Profiles, row_blocks
+from stackweights.profiles.metrics import row_losses
+from stackweights.profiles.probabilities import softmax, to_probabilities
+
+_SAMPLE_CELLS = 200_000
+_OFF = True
+_FLOOR = 1e-3
+# A model without clear signal is still kept when it has this share of the best model's.
+_SIGNAL_SHARE = 0.05
+_SMALLEST_EXPONENT = 0.02
+_PULL_OF_STRENGTH = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Every array but `margin_scales` is over the `K` kept models, best first."""
+
+    data: Profiles
+    margin_scales: Floats  # [M]
+    columns: Indices  # [K] positions among the data's models
+    exponents: Floats  # [K] that calibrate each model on its own
+    centre: Floats  # [K] the weights to shrink toward
+    floor: float  # added to probabilities before a logarithm
+    has_signal: bool  # whether any model clearly beats the class frequencies
+
+    @property
+    def counts(self) -> Floats:
+        """[n] how many rows each is worth."""
+        return self.data.weights * self.data.effective_rows
+
+    def probabilities(self, rows: slice, columns: Indices) -> Floats:
+        """[rows, columns, N]"""
+        types = [self.data.score_types[j] for j in columns]
+        scores = self.data.scores[rows].take(columns, axis=1)
+        return to_probabilities(scores, types, self.margin_scales[columns])
+
+    def by_class(self, columns: Indices, transform: Callable[[Floats], Floats]) -> Floats:
+        """[N, columns, n] from a function of probabilities in that layout, block by block."""
+        result = np.empty((self.data.n_classes, len(columns), self.data.n_rows))
+        for rows in row_blocks(self.data.scores):
+            result[:, :, rows] = transform(self.probabilities(rows, columns).T.copy())
+        return result
+
+
+def prepare(data: Profiles, strengths: Mapping[str, float]) -> Inputs:
+    sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000)
+    scales = fit_margin_scales(sample)
+    # A class of one row in a thousand has probabilities that a fixed floor would drown.
+    floor = _FLOOR * float(np.clip(10 * data.class_shares[data.class_shares > 0].min(), 1e-4, 1))
+    logs = np.log(floor + to_probabilities(sample.scores, sample.score_types, scales))
+    exponents, signals = np.transpose([_calibrate(own, sample) for own in logs.swapaxes(0, 1)])
+    # The best of M noise models gains about log(M) by chance.
+    is_clear = signals > 2 + np.log(data.n_models)
+    columns = np.argsort(-signals, kind="stable")
+    if is_clear.any():
+        columns = columns[(is_clear | (signals > _SIGNAL_SHARE * signals.max()))[columns]]
+    else:
+        exponents = np.ones(data.n_models)
+    favour = np.array([strengths.get(data.models[j], 0.0) for j in columns])
+    exponents = np.maximum(exponents[columns], _SMALLEST_EXPONENT)
+    return Inputs(
+        data,
+        scales,
+        columns,
+        exponents,
+        softmax(_PULL_OF_STRENGTH * favour),
+        floor,
+        bool(is_clear.any()),
+    )
+
+
+def _calibrate(logs: Floats, data: Profiles) -> tuple[float, float]:
+    """One model's exponent, and the summed log loss that it saves over the class frequencies."""
+    calibration = fit_calibration(logs, data, offsets=_OFF)
+    loss = data.weights @ row_losses("log_loss", data.labels, calibration.apply(logs))
+    entropy = -data.weights @ np.log(data.class_shares[data.labels])
+    return calibration.scale, float(entropy - loss) * data.effective_rows
