@@ -30,7 +30,7 @@ class _Protocol(H11Protocol):
     def send_400_response(self, msg: str) -> None:
         """uvicorn answers malformed HTTP itself, and would do so in plain text."""
         message = "The request is not valid HTTP, or its address or headers are too long."
-        body = error_response(http_error(400, "bad_request", message)).body
+        body = bytes(error_response(http_error(400, "bad_request", message)).body)
         if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
             self.transport.write(
                 b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\n"

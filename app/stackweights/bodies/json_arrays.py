@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 _BLOCK_BYTES = 128 * 1024
 _MOST_AXES = 3
 _NUMBERS_AND_SPACE = b"0123456789+-.eEnul \t\r\n"
-_BRACKETS_TO_SPACES = bytes.maketrans(b"[]", b"  ")
 _COMMA = re.compile(b",")
 _FLOATS = msgspec.json.Decoder(list[float | None])
 
@@ -30,7 +29,7 @@ def decode_array(text: memoryview) -> NDArray[np.float64] | None:
     filled = 0
     for block in _blocks(text):
         try:
-            numbers = _FLOATS.decode(b"[%b]" % block.translate(_BRACKETS_TO_SPACES))
+            numbers = _FLOATS.decode(b"[%b]" % block.replace(b"[", b" ").replace(b"]", b" "))
         except msgspec.DecodeError:
             return None
         _copy(numbers, array[filled : filled + len(numbers)])

@@ -55,7 +55,7 @@ def _field(name: str, text: memoryview, limits: Limits) -> Any:
 def _value(text: memoryview, limits: Limits, depth: int, as_array: bool) -> Any:
     """`depth` counts the levels around the value."""
     if as_array and len(text) >= _WORTH_AN_ARRAY:
-        if text[:1] == b"{":
+        if text[0] == ord("{"):
             limits.check("json_depth", depth + 1)
             members = _members(text).items()
             return {name: _value(part, limits, depth + 1, as_array) for name, part in members}

@@ -126,7 +126,7 @@ class Slot:
     def _discard(self) -> None:
         pebble, self._pebble, self._ready = self._pebble, None, None
         if pebble is not None:
-            pebble.stop()
+            pebble.stop()  # type: ignore[no-untyped-call]
             stopping = asyncio.get_running_loop().run_in_executor(None, pebble.join)
             self._stopping.add(stopping)
             stopping.add_done_callback(self._stopping.discard)

@@ -14,13 +14,9 @@ _METHODS = ("auto", "type2", "lpboost", "greedy")
 
 
 def warm_up(database_url: str) -> None:
-    """Import every method and reader, compile each module's kernels, and fit a few rows."""
+    """Load the methods, the readers and the prior, and fit a few rows."""
+    compile_kernels()
     importlib.import_module("stackweights.jobs.tasks")
-    for package in (solvers, combiners):
-        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            module = importlib.import_module(found.name)
-            if hasattr(module, "warm_up"):
-                module.warm_up()
     for reader in ("read_npz", "read_fit_files"):
         getattr(files, reader)
     load_prior(process.database(database_url))
@@ -28,3 +24,12 @@ def warm_up(database_url: str) -> None:
     scores = np.random.default_rng(0).uniform(0, 0.7, size=(60, 3)) + 0.3 * labels[:, None]
     for method in _METHODS:
         fit(scores, labels, method=method, prior=False, evaluate=method == "auto")
+
+
+def compile_kernels() -> None:
+    """Import every solver and method, and call each `warm_up`. The image's build runs this too."""
+    for package in (solvers, combiners):
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            module = importlib.import_module(found.name)
+            if hasattr(module, "warm_up"):
+                module.warm_up()

@@ -61,7 +61,7 @@ def submit_job(
 
     A repeated request gets the job that the first one made.
     """
-    with database.write(lock=idempotency and idempotency.key) as connection:
+    with database.write(lock=idempotency.key if idempotency else None) as connection:
         if earlier := _find_earlier(connection, idempotency):
             return earlier
         _check_room(connection, max_queued)
