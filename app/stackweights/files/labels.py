@@ -15,7 +15,7 @@ from stackweights.limits import Limits
 from stackweights.profiles.data import Indices, Label
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,17})", re.ASCII)
-_WHOLE_FLOAT = re.compile(r"[-+]?(0|[1-9]\d{0,14})[.,]0+|-?\d\.\d+[eE]\+0\d", re.ASCII)
+_WHOLE_FLOAT = re.compile(r"[-+]?(0|[1-9]\d{0,14})[.,]0+|-?\d([.,]\d+)?[eE]\+0\d", re.ASCII)
 _TRUTH = {"true": True, "false": False}
 
 

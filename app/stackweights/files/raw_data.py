@@ -1,5 +1,6 @@
 """A data set's own table: features and labels, from which meta-features are computed."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,10 +89,17 @@ def _is_id(column: Column, n_rows: int) -> bool:
 def _feature(table: Table, column: Column, warnings: list[Notice]) -> NDArray[Any]:
     if column.numbers is not None:
         return column.numbers
+    numbers = column.numbers_or_nan if column.holds_broken_fractions else None
     if column.stray_row is not None:
-        fix = "The other cells are mostly numbers, but the column is read as categories."
-        error = table.cell_error("numbers_as_text", column, column.stray_row, fix, "files")
+        outcome = "the column is read as categories" if numbers is None else "it counts as missing"
+        fix = f"That is not a number like the rest, so {outcome}."
+        error = table.cell_error("not_a_number", column, column.stray_row, fix, "files")
         warnings.append(Notice(error.code, error.message))
+    if numbers is not None:
+        return numbers
     words, codes = column.distinct
-    cells = [None if word in _MISSING_WORDS else word for word in words.to_pylist()]
+    cells = [
+        None if word in _MISSING_WORDS else unicodedata.normalize("NFC", word)
+        for word in words.to_pylist()
+    ]
     return np.array([*cells, None], dtype=object)[codes]

@@ -166,7 +166,7 @@ def _sources_of_fields(
     """The arrays that stand for a field of another name."""
     guesses = {
         "scores": [name for name in names if bundle.arrays[name].ndim > 2 and "/" not in name],
-        "labels": [name for name in names if is_named("label", name)],
+        "labels": [name for name in names if is_named("label", name) and name != "classes"],
         "models": [name for name in names if name in ("names", "model_names")],
         "id": [name for name in names if name in ("ids", "row_id", "row_ids")],
     }

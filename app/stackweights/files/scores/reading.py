@@ -19,7 +19,12 @@ from stackweights.files.scores.naming import Model, choose_names, describe_model
 from stackweights.files.scores.options import FILE_OPTIONS, split_options
 from stackweights.files.scores.sheets import Sheet, load
 from stackweights.files.scores.structure import find_structure
-from stackweights.files.scores.truth import claim_label_columns, mark_labels_file, read_truth
+from stackweights.files.scores.truth import (
+    claim_label_columns,
+    mark_labels_file,
+    read_truth,
+    refuse_unscored_labels,
+)
 from stackweights.files.sources import Source
 from stackweights.limits import Limits
 from stackweights.profiles.data import Expected, Label
@@ -61,6 +66,8 @@ def read_fit_files(
     label_names = {name_key(c.name) for sheet in sheets for c in sheet.all_with("label")}
     setting = Setting(ClassNames(classes), len(scoring) > 1, label_names)
     blocks = {sheet: find_blocks(sheet, setting) for sheet in scoring}
+    if not declared:
+        refuse_unscored_labels(truth, classes, [b for found in blocks.values() for b in found])
     _check_scores_found(sheets, blocks, classes)
     parts = [part for sheet in sheets for part in split_by_model(sheet, limits)]
     parts = join(parts, file_options.by_position, keeps_order=False)
@@ -89,7 +96,7 @@ def read_fit_files(
 def read_predict_files(
     sources: Sequence[Source], combiner: Combiner, options: Mapping[str, Any], limits: Limits
 ) -> FileInput:
-    """The scores of the models that `combiner` needs, with the rows in the first file's order."""
+    """The scores of the models that `combiner` needs, in the order of their first file's rows."""
     file_options, fields = split_options(options)
     sheets, found_bundles = load(sources, file_options, limits)
     if found_bundles:
@@ -103,8 +110,8 @@ def read_predict_files(
     parts = [part for sheet in sheets for part in split_by_model(sheet, limits)]
     offered = list(_models(parts, blocks, setting))
     models = match_names(offered, combiner.models, combiner.required_models)
-    # A file that is not needed may have other rows, but the first file always sets the order.
-    used = [p for p in parts if p is parts[0] or any(m.part is p for m in models.values())]
+    needed = {model.part for model in models.values()}
+    used = [part for part in parts if part in needed]
     joined = dict(zip(used, join(used, file_options.by_position, keeps_order=True), strict=True))
     limits.check("cells", joined[used[0]].n_slots * len(models) * len(combiner.classes), "files")
     for model in offered:

@@ -155,14 +155,14 @@ def _claim_id(sheet: Sheet, columns: Sequence[Column], shared_names: Counter[str
     splitting = [c for c in sheet.all_with("model", "repeat", "fold") if len(c.distinct[0]) > 1]
     is_long = any(sheet.roles[column].role != "fold" for column in splitting)
 
-    def merit(column: Column) -> tuple[bool, bool, int, int, int]:
+    def merit(column: Column) -> tuple[bool, int, int, int]:
         rank = ranks[column]
         may_repeat = is_long or rank == 0
         is_fit = rank < _UNNAMED_RANK if may_repeat else column.is_unique
         only_counts = rank >= _UNNAMED_RANK and counts_rows(column)
         distinct = len(column.distinct[0]) if is_long else 0
-        sharing = shared_names[name_key(column.name)]
-        return is_fit and not only_counts, rank < 2, sharing, -rank, distinct
+        sharing = 0 if rank == _UNNAMED_RANK else shared_names[name_key(column.name)]
+        return is_fit and not only_counts, sharing, -rank, distinct
 
     usable = [c for c, rank in ranks.items() if rank < 2 or is_long or c.is_unique]
     if usable:

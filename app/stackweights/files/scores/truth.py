@@ -1,23 +1,25 @@
 """Which columns hold the true labels, and which classes there are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from stackweights.errors import InputError, show, show_all
 from stackweights.files.labels import Labels, read_labels
 from stackweights.files.names import model_name, rank_as, says_prediction, says_score
+from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.sheets import Sheet, is_named_for_labels
 from stackweights.files.scores.structure import is_tidymodels
 from stackweights.files.tables.table import Column
 from stackweights.limits import Limits
-from stackweights.profiles.data import Label
+from stackweights.profiles.data import Indices, Label
 from stackweights.profiles.labels import match_classes
 
 _MLJAR_TWO_CLASSES = re.compile(r"prediction_0_for_(.+)_1_for_(.+)", re.IGNORECASE)
 _MLJAR_CLASS = re.compile(r"prediction_(.+)", re.IGNORECASE)
 _MOST_GUESSED_CLASSES = 200
+_RARE_SHARE = 0.05
 
 
 def mark_labels_file(sheets: Sequence[Sheet]) -> None:
@@ -86,6 +88,9 @@ def _candidates(sheet: Sheet) -> list[Column]:
             for word in column.distinct[0].to_pylist()
         )
     ]
+    if echoed and is_tidymodels(sheet):
+        # A tuning parameter may take the values of a few classes.
+        return [max(echoed, key=lambda column: len(column.distinct[0]))]
     return echoed or candidates
 
 
@@ -166,9 +171,32 @@ def _decoded(labels: Labels, classes: Sequence[Label], is_encoded: bool) -> Labe
     return Labels([classes[int(value)] for value in labels.values], labels.codes)
 
 
+def refuse_unscored_labels(
+    truth: Mapping[Sheet, Labels], classes: Sequence[Label], blocks: Sequence[Block]
+) -> None:
+    """A label that no model has a column for is most likely misspelt."""
+    sheet = min(truth, key=lambda sheet: not sheet.is_for_labels)
+    labels = truth[sheet]
+    counts = np.bincount(labels.codes)
+    scored = {classes[k] for block in blocks for k in block.columns if k is not None}
+    if len(classes) == 2 or any(block.is_vote for block in blocks):
+        return
+    if scored:
+        suspects = [i for i, value in enumerate(labels.values) if value not in scored]
+    else:
+        # With one score for each row there can be two classes, so a rare third is the suspect.
+        suspects = [i for i in np.argsort(counts)[:-2] if counts[i] < _RARE_SHARE * counts.sum()]
+    if suspects and (len(scored) > 1 or not scored):
+        row = int(np.argmax(labels.codes == suspects[0]))
+        fix = "No model scores that class. Correct the label, or name all classes with --classes."
+        raise sheet.table.cell_error(
+            "unknown_label", sheet.all_with("label")[0], row, fix, "labels"
+        )
+
+
 def class_positions(
     sheet: Sheet, column: Column, labels: Labels, classes: Sequence[Label]
-) -> np.ndarray:
+) -> Indices:
     """[n] each label's position in `classes`, with -1 for an empty cell."""
     positions = match_classes(labels.values, classes)
     if None in positions:

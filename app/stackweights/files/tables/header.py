@@ -12,8 +12,10 @@ Row = Sequence[str]
 
 _MOST_TITLE_ROWS = 30
 _BODY_ROWS = 40
-# pandas and R both name columns with these, which are no words of a title or a label.
+# pandas numbers its columns unless it is given names, and classes are often numbers too.
 _DEFAULT_NAME = re.compile(r"-?\d+(\.0)?")
+
+_UNIT = re.compile(r"|[-–%]|[(\[].*[)\]]")
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,15 @@ def find_header(rows: Sequence[Row]) -> Header:
         row, below = rows[first], rows[following]
         if names := _two_level_names(row, below, body):
             return _with_index_name(names, rows, following + 1)
-        if not body.is_better_header(below, row):
+        if _gives_units(below, body) or not body.is_better_header(below, row):
             break
         first = following
     rest = _Body([rows[i] for i in filled if i > first][:_BODY_ROWS], width)
     if not rest.is_header(rows[first]):
         return Header(None, width, first)
     names = list(rows[first])
+    if first + 2 < len(rows) and _gives_units(rows[first + 1], rest):
+        first += 1
     # R's write.table gives the row names no heading.
     if len(names) == width - 1 and rest.starts_with_row_names():
         names.insert(0, "")
@@ -76,8 +80,8 @@ class _Body:
         """Whether `above` was a title that happened to be wide."""
         if any(map(has_fraction, row)) or (self.numeric and not self.words_over_numbers(row)):
             return False
-        if self.numeric and not self.words_over_numbers(above) and not any(map(is_familiar, above)):
-            return sum(map(bool, above)) < sum(map(bool, row)) or len(above) == 1
+        if self.numeric and sum(map(bool, above)) < sum(map(bool, row)):
+            return True
         ours, theirs = (self._merit(cells) for cells in (row, above))
         return ours > theirs or (ours == theirs and bool(self.numeric) and len(set(row)) > 1)
 
@@ -111,6 +115,12 @@ class _Body:
 def _are_numbers(cells: Sequence[str]) -> bool:
     present = [cell for cell in cells if cell not in MISSING]
     return sum(bool(marks_that_fit(cell)) for cell in present) > len(present) / 2
+
+
+def _gives_units(row: Row, body: _Body) -> bool:
+    """A row such as `,(%),(%)` or `-,-,-` under the header."""
+    has_marks = sum(map(bool, row)) > 1 and all(_UNIT.fullmatch(cell) for cell in row)
+    return has_marks and bool(body.numeric) and not any(map(marks_that_fit, row))
 
 
 def _two_level_names(upper: Row, lower: Row, body: _Body) -> list[str] | None:

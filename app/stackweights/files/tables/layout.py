@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from stackweights.files.sources import Content
 from stackweights.files.tables.encodings import Encoding
@@ -137,9 +137,15 @@ def _find_delimiter(lines: Sequence[str]) -> str:
             if rows and _separates_columns(rows, delimiter):
                 width, late_rows = usual_width(rows), rows[len(rows) // 2 :]
                 share = sum(len(row) == width for row in late_rows) / len(late_rows)
-                agreement[delimiter] = min(share, 0.7)
-    spaced = agreement.pop(" ", 0)
+                agreement[delimiter] = (min(share, 0.7), _fits_header(rows, delimiter, width))
+    spaced = agreement.pop(" ", None)
     return max(agreement, key=agreement.__getitem__, default=" " if spaced else ONE_COLUMN)
+
+
+def _fits_header(rows: Sequence[Row], delimiter: str, width: int) -> bool:
+    """Whether the even rows begin with one that holds no fraction."""
+    runs = (row for row, below in pairwise(rows) if len(row) == len(below) == width)
+    return not re.search(r"\d[.,]\d", delimiter.join(next(runs, ["0.0"])))
 
 
 def _separates_columns(rows: Sequence[Row], delimiter: str) -> bool:
@@ -149,18 +155,14 @@ def _separates_columns(rows: Sequence[Row], delimiter: str) -> bool:
     last = [row for row in rows if len(row) == width][-20:]
     has_words = any(len(row) == width and not any(map(marks_that_fit, row)) for row in rows)
     if delimiter == " ":
-        return any(marks_that_fit(cell) == "." for row in last for cell in row) or (
-            len(rows[0]) == width and all(map(marks_that_fit, last[-1]))
-        )
+        # Not `class 1` or `New York`, in a single column.
+        has_fractions = any(marks_that_fit(cell) == "." for row in last for cell in row)
+        has_ids = len({row[0] for row in last}) == len(last) > 2
+        is_numeric = all(map(marks_that_fit, last[-1]))
+        return has_fractions or (len(rows[0]) > 1 and (has_ids or is_numeric))
     if delimiter == "," and width == 2 and not has_words and len(rows[0]) == 1:
         # A name above `0,93` is one column with decimal commas.
         return not all("," in marks_that_fit(",".join(row)) for row in last)
-    if delimiter != "," and not has_words:
-        # In `7,a|b,0.5` the bar is part of a cell.
-        cells = [cell for row in last for cell in row if "," in cell]
-        return sum(not marks_that_fit(cell) for cell in cells) < len(last) or any(
-            marks_that_fit(cell) for row in last for cell in row
-        )
     return True
 
 

@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -36,6 +37,7 @@ _PATTERNS = {
 }
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
 _COMPILED_CLEANING = [(re.compile(pattern), replacement) for pattern, replacement in _CLEANING]
+_FULL_WIDTH = re.compile("[０-９]")
 _LONGEST_NUMBER = 400
 
 
@@ -43,6 +45,7 @@ def marks_that_fit(text: str) -> str:
     """The decimal marks under which `text` is a number: both for `12` and for `1,234`."""
     if len(text) > _LONGEST_NUMBER:
         return ""
+    text = unicodedata.normalize("NFKC", text) if _FULL_WIDTH.search(text) else text
     for pattern, replacement in _COMPILED_CLEANING:
         text = pattern.sub(replacement, text)
     return "".join(mark for mark, pattern in _COMPILED.items() if pattern.match(text))
@@ -71,6 +74,9 @@ def parse_numbers(cells: Texts, mark: str | None, is_forced: bool) -> tuple[Floa
             return _to_numpy(pc.cast(cells, pa.float64())), np.zeros(len(cells), dtype=bool)
         except pa.ArrowInvalid:
             pass
+    is_wide = pc.match_substring_regex(cells, _FULL_WIDTH.pattern)
+    if pc.any(is_wide).as_py():
+        cells = pc.if_else(is_wide, pc.utf8_normalize(cells, "NFKC"), cells)
     percentages = _to_flags(pc.ends_with(cells, "%"))
     for pattern, replacement in _CLEANING:
         cells = pc.replace_substring_regex(cells, pattern, replacement)

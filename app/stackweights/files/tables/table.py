@@ -64,11 +64,16 @@ class Column:
         if sum(bool(marks_that_fit(cell)) for cell in filled) < len(filled) / 2:
             return None, None
         numbers, strays = parse_numbers(self.cells, *self._decimal)
-        return (None, int(strays.argmax())) if strays.any() else (numbers, None)
+        return numbers, int(strays.argmax()) if strays.any() else None
 
     @property
     def numbers(self) -> Floats | None:
         """[n] with NaN where a value is missing; None if any cell is other text."""
+        return self._parsed[0] if self.stray_row is None else None
+
+    @property
+    def numbers_or_nan(self) -> Floats | None:
+        """As `numbers`, but stray text in a column of numbers counts as missing."""
         return self._parsed[0]
 
     @property

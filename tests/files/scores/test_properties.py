@@ -1,0 +1,115 @@
+"""Whatever the bytes, the readers answer or refuse. They never fail in another way."""
+
+import contextlib
+import gzip
+
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import stackweights
+from stackweights.errors import InputError
+from stackweights.files import read_fit_files, read_npz, read_predict_files, read_raw_data
+from stackweights.limits import Limits
+from stackweights.request import parse_request
+from support.score_files import MODELS, Sample, as_csv, as_npy, as_npz
+
+LIMITS = Limits(cells=100_000, unpacked_bytes=10**7)
+SAMPLE = Sample((0, 1))
+COMBINER = stackweights.fit(
+    SAMPLE.scores, SAMPLE.labels, models=MODELS, method="equal", evaluate=False
+).combiner
+FRAME = pd.DataFrame({"id": SAMPLE.ids, "y": SAMPLE.labels, **SAMPLE.wide()})[:8]
+SOUND_FILES = [
+    as_csv(FRAME),
+    as_csv(FRAME, sep=";", decimal=",").decode().encode("utf-16"),
+    gzip.compress(as_csv(FRAME), mtime=0),
+    FRAME.astype({"id": str}).to_parquet(),
+    as_npy(SAMPLE.scores[:8]),
+    as_npz(scores=SAMPLE.scores[:8], labels=SAMPLE.labels[:8], options='{"seed": 1}'),
+    b"@relation r\n@attribute y {0,1}\n@attribute 'rf' real\n@data\n0,0.25\n1,'0.5'\n",
+]
+HEADINGS = st.sampled_from(
+    "|id|ID|.row|rowIndex|row_ids|Resample|pred|obs|target|label|fold|repeat|model|.config|weight|time"
+    "|rf|svm|rf_0|rf_1|rf_2|rf_a|rf_b|p0|p1|0|1|a|b|prediction|rf_pred|.pred_a|prediction_0_for_a_1_for_b".split("|")
+)  # fmt: skip
+CELLS = st.sampled_from(
+    [["0", "1"], ["0", "1", "2"], ["a", "b"], ["a", "b", "NA", ""], ["0.25", "0.75"], ["0.5", "", "inf", "x"],
+     list("123456789"), ["true", "false"], ["1e400", "-1.5", "1,234"], [""], ["1"], ['"', "é", "=1+1", "'"]]
+)  # fmt: skip
+OPTIONS = st.dictionaries(
+    st.sampled_from(["id_column", "label_column", "model_column", "weight_column", "time_column",
+                     "group_column", "fold_column", "score_columns", "ignore_columns", "positive_class"]),
+    HEADINGS,
+    max_size=1,
+) | st.sampled_from([{}, {"by_position": True}, {"classes": ["a", "b", "c"]}, {"classes": [1, "a"]}])  # fmt: skip
+
+
+@st.composite
+def tables(draw, n_rows):
+    names = draw(st.lists(HEADINGS, min_size=1, max_size=6))
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    columns = [np.resize(rng.permutation(draw(CELLS)), n_rows) for _ in names]
+    if draw(st.booleans()):
+        names += ["y", "rf", "svm"]
+        columns += [
+            np.resize(cells, n_rows) for cells in (["0", "1"], ["0.25", "0.5"], ["0.5", "1"])
+        ]
+    return "\n".join(map(",".join, [names, *zip(*columns, strict=True)])).encode()
+
+
+@st.composite
+def damaged(draw):
+    content = bytearray(draw(st.sampled_from(SOUND_FILES)))
+    for _ in range(draw(st.integers(1, 3))):
+        place = draw(st.integers(0, len(content)))
+        content[place : place + draw(st.integers(0, 2))] = draw(st.binary(max_size=2))
+    return bytes(content)
+
+
+ARRAYS = st.sampled_from(
+    [np.array(3), np.zeros(0), np.arange(4) % 2, np.array(["a", "b"] * 2), np.full((4, 2), 0.5),
+     np.full((4, 3), np.nan), np.full((4, 2, 2), 0.5), np.array([["a", "b"]] * 4), np.array(MODELS),
+     np.eye(2, dtype=bool)[[0, 1, 0, 1]], np.arange(4).astype("datetime64[D]"), np.full(4, 0.25)]
+)  # fmt: skip
+ARRAY_NAMES = st.sampled_from(
+    "scores labels y models classes id rf svm options scores/rf layout".split()
+)
+NUMPY_FILES = ARRAYS.map(as_npy) | st.dictionaries(ARRAY_NAMES, ARRAYS).map(lambda a: as_npz(**a))
+
+
+def check_readers(contents, options):
+    files = list(zip(["oof_rf.csv", "labels.csv", "svm/oof.csv"], contents, strict=False))
+    with contextlib.suppress(InputError):
+        found = read_fit_files(files, options, LIMITS)
+        data = parse_request(found.fields, LIMITS).data
+        assert np.isfinite(data.scores).all()
+        assert {role.file for role in found.roles} == {name for name, _ in files}
+    with contextlib.suppress(InputError):
+        given = {k: v for k, v in options.items() if k not in ("classes", "positive_class")}
+        found = read_predict_files(files, COMBINER, given, LIMITS)
+        np.testing.assert_allclose(COMBINER.predict_proba(found.fields["scores"]).sum(axis=1), 1)
+    with contextlib.suppress(InputError):
+        data = read_raw_data(files[0], None, LIMITS)
+        assert {len(values) for values in data.features.values()} == {len(data.labels)}
+    with contextlib.suppress(InputError):
+        assert "options" not in read_npz(contents[0], LIMITS)
+
+
+@settings(max_examples=150)
+@given(st.integers(1, 6).flatmap(lambda n: st.lists(tables(n), min_size=1, max_size=3)), OPTIONS)
+def test_tables_of_any_columns(contents, options):
+    check_readers(contents, options)
+
+
+@settings(max_examples=100)
+@given(st.lists(NUMPY_FILES, min_size=1, max_size=3), OPTIONS)
+def test_arrays_of_any_shape(contents, options):
+    check_readers(contents, options)
+
+
+@settings(max_examples=150)
+@given(damaged() | st.binary(max_size=40) | st.text('01a,;.\t\n\r"# ', max_size=40).map(str.encode))
+def test_damaged_and_random_files(content):
+    check_readers([content], {})
