@@ -30,6 +30,7 @@ from stackweights.storage.schema import open_database
 N_TASKS = 10_000
 FAILED_RUNS = 0.02  # so that every pair of algorithms has met on a different set of tasks
 REQUESTS = 300
+RUN = 30
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -118,7 +119,9 @@ def soi_row(connection: http.client.HTTPConnection, similarity: str) -> Row:
         algorithms = ",".join(rng.choice(list(ALIASES), 10, replace=False))
         path = f"/soi?meta={meta}&algorithms={algorithms}&similarity={similarity}"
         soi.append(milliseconds(connection, path))
-        health.append(milliseconds(connection, "/health"))
+        # In runs, because /health is slower straight after other work, which would flatter /soi.
+        if i % RUN == RUN - 1:
+            health += [milliseconds(connection, "/health") for _ in range(RUN)]
     job = f"GET /soi, 10 algorithms, {N_TASKS:,} tasks, {similarity}"
     medians = statistics.median(soi), statistics.median(health)
     note = f"first request {soi[0]:,.0f} ms"

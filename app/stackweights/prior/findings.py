@@ -42,9 +42,7 @@ class Findings:
             return []
         relevant = np.zeros(self.history.n_tasks, dtype=bool)
         for one in self.comparisons:
-            relevant[self.history.meetings(*sorted((one.better, one.worse))).tasks] = True
-            if relevant.all():
-                break
+            relevant |= self.history.meetings(*sorted((one.better, one.worse))).met
         logs = self.weighing.log_similarities
         tasks = np.flatnonzero(relevant & self.prior.described & np.isfinite(logs))
         if len(tasks) > _NEIGHBOURS:

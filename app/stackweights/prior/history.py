@@ -8,24 +8,28 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stackweights.prior.algorithms import canonical_name, recognise_algorithm
 from stackweights.prior.tasks import SHARE_METRICS, Measurement, Task, implied_orderings
-from stackweights.profiles.data import Floats, Indices
+from stackweights.profiles.data import Floats
 
-_CACHED_CELLS = 2_000_000  # pairs × tasks
-_LAST_WORD = re.compile(r"[\W_]+[^\W_]*$")
+_CACHED_CELLS = 5_000_000  # pairs or algorithms, times tasks
+_LAST_WORD = re.compile(r"[\W_][^\W_]*$")
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
 class Meetings:
-    """The tasks that compare algorithms a and b. Signs and differences are positive where a won."""
+    """How algorithms a and b compare, in [tasks] arrays that are small enough to stay in cache."""
 
-    tasks: Indices
-    signs: Floats
+    met: Mask
+    count: int
+    signs: NDArray[np.int8]  # 1 where a won, −1 where b won, else 0
     metric: str | None  # the one that most of these tasks are scored in
-    scored_tasks: Indices  # those with scores in that metric
-    differences: Floats
+    scored: Mask  # the tasks with both scores in that metric; `met` itself if that is all of them
+    scores: tuple[Floats, Floats]  # a's and b's, shared with their other pairs
 
 
 class History:
@@ -59,7 +63,9 @@ class History:
             for name, found in scores.items()
         }
         self._by_lower_case = {name.lower(): name for name in sorted(self.counts)}
-        self.meetings = lru_cache(max(64, _CACHED_CELLS // max(len(tasks), 100)))(self._meetings)
+        cached = lru_cache(max(64, _CACHED_CELLS // max(len(tasks), 1_000)))
+        self.scores = cached(self._dense_scores)
+        self.meetings = cached(self._meetings)
 
     def _add_orderings(self, position: int, task: Task) -> set[str]:
         if not task.orderings:
@@ -95,39 +101,37 @@ class History:
         """The algorithms with the most tasks."""
         return sorted(self.counts, key=lambda name: (-self.counts[name], name))[:count]
 
-    def scores(self, algorithm: str) -> Floats:
-        """[tasks] scores, higher being better, with NaN where there is none."""
-        dense = np.full(self.n_tasks, np.nan)
+    def _dense_scores(self, algorithm: str) -> tuple[Floats, Mask]:
+        """[tasks] scores, higher being better and 0 where there is none, and which tasks have one."""
+        scores, present = np.zeros(self.n_tasks), np.zeros(self.n_tasks, dtype=bool)
         if algorithm in self._scores:
-            tasks, scores = self._scores[algorithm]
-            dense[tasks] = scores
-        return dense
+            tasks, values = self._scores[algorithm]
+            scores[tasks], present[tasks] = values, True
+        return scores, present
 
     def _meetings(self, a: str, b: str) -> Meetings:
         found = self._direct_meetings(a, b)
         general = [recognise_algorithm(name) or name for name in (a, b)]
-        if len(found.tasks) == 0 and general[0] != general[1]:
+        if found.count == 0 and general[0] != general[1]:
             return self._direct_meetings(*general)
         return found
 
     def _direct_meetings(self, a: str, b: str) -> Meetings:
-        differences = self.scores(a) - self.scores(b)
-        signs = np.sign(differences)
-        scored = tasks = np.flatnonzero(~np.isnan(differences))
+        (first, has_first), (second, has_second) = self.scores(a), self.scores(b)
+        scored = met = has_first & has_second
+        signs = ((first > second).astype(np.int8) - (first < second)) * scored
         if given := self._given.get((a, b)):
             ordered = np.fromiter(given, np.intp)
-            signs[ordered] = np.where(
-                np.isnan(signs[ordered]), list(given.values()), signs[ordered]
-            )
-            tasks = np.union1d(scored, ordered)
+            signs[ordered] = np.where(scored[ordered], signs[ordered], list(given.values()))
+            met = scored.copy()
+            met[ordered] = True
         metric = None
-        if len(scored):
-            kinds = self._metric_of_task[scored]
+        if len(kinds := self._metric_of_task[scored]):
             commonest = int(np.bincount(kinds).argmax())
             metric = self._metrics[commonest]
             if (kinds != commonest).any():
-                scored = scored[kinds == commonest]
-        return Meetings(tasks, signs[tasks], metric, scored, differences[scored])
+                scored = scored & (self._metric_of_task == commonest)
+        return Meetings(met, int(np.count_nonzero(met)), signs, metric, scored, (first, second))
 
 
 @lru_cache(maxsize=4096)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.prior.history import History
-from stackweights.profiles.data import Floats, Indices
+from stackweights.prior.history import History, Mask
+from stackweights.profiles.data import Floats
 
 _UNDERFLOW = 1e-100  # its square must still be a normal number
 _ROUNDING = 12  # decimals, so that wins and losses of equal weight cancel exactly
@@ -36,18 +36,17 @@ class TaskWeights:
     def __init__(self, log_similarities: Floats) -> None:
         self._logs = log_similarities
         self._counted = np.isfinite(log_similarities)
-        self._all_counted = bool(self._counted.all())
         self._weights = _rescaled(log_similarities)
 
-    def count(self, tasks: Indices) -> int:
-        return len(tasks) if self._all_counted else int(np.count_nonzero(self._counted[tasks]))
+    def count(self, tasks: Mask) -> int:
+        return int(np.count_nonzero(tasks & self._counted))
 
-    def of(self, tasks: Indices) -> tuple[Floats, float]:
-        """The weights of these tasks and their sum, on a scale where they do not underflow."""
-        weights = self._weights if len(tasks) == len(self._weights) else self._weights.take(tasks)
+    def of(self, tasks: Mask) -> tuple[Floats, float]:
+        """Weights that are 0 outside these tasks and do not underflow inside, and their sum."""
+        weights = self._weights * tasks
         total = float(weights.sum())
         if total < _UNDERFLOW:
-            weights = _rescaled(self._logs[tasks])
+            weights = _rescaled(np.where(tasks, self._logs, -np.inf))
             total = float(weights.sum())
         return weights, total
 
@@ -67,18 +66,19 @@ def compare_all(
 
 
 def _compare(history: History, weights: TaskWeights, a: str, b: str) -> Comparison | None:
-    met = history.meetings(a, b)
-    shares, total = weights.of(met.tasks)
+    pair = history.meetings(a, b)
+    shares, total = weights.of(pair.met) if pair.count else (np.empty(0), 0.0)
     if total == 0:
         return None
-    q = round(float(shares @ met.signs) / total, _ROUNDING)
-    effective = total * total / float(shares @ shares)
-    if met.scored_tasks is not met.tasks:
-        shares, total = weights.of(met.scored_tasks)
+    q = round(float(shares.dot(pair.signs)) / total, _ROUNDING)
+    effective = total * total / float(shares.dot(shares))
+    if pair.scored is not pair.met:
+        shares, total = weights.of(pair.scored)
     better, worse, sign = (a, b, 1) if q >= 0 else (b, a, -1)
-    margin = sign * float(shares @ met.differences) / total if total else None
-    metric = met.metric if total else None
-    return Comparison(better, worse, abs(q), margin, metric, weights.count(met.tasks), effective)
+    first, second = pair.scores
+    margin = sign * float(shares.dot(first) - shares.dot(second)) / total if total else None
+    metric = pair.metric if total else None
+    return Comparison(better, worse, abs(q), margin, metric, weights.count(pair.met), effective)
 
 
 def mean_reliabilities(comparisons: Sequence[Comparison]) -> dict[str, float]:
@@ -112,13 +112,11 @@ def triple_reliability(
     history: History, weights: TaskWeights, order: Sequence[str]
 ) -> tuple[float | None, int]:
     """The weighted share of tasks that show a ≻ b ≻ c, and how many tasks could have."""
-    signs = np.full((2, history.n_tasks), np.nan)
-    for row, (a, b) in zip(signs, itertools.pairwise(order), strict=True):
-        met = history.meetings(min(a, b), max(a, b))
-        row[met.tasks] = met.signs if a < b else -met.signs
-    steps = signs[0] + signs[1]
-    tasks = np.flatnonzero(~np.isnan(steps))
-    shares, total = weights.of(tasks)
+    met = shown = np.ones(history.n_tasks, dtype=bool)
+    for a, b in itertools.pairwise(order):
+        pair = history.meetings(min(a, b), max(a, b))
+        met, shown = met & pair.met, shown & (pair.signs == (1 if a < b else -1))
+    shares, total = weights.of(met)
     if total == 0:
         return None, 0
-    return round(float(shares @ (steps[tasks] == 2)) / total, _ROUNDING), weights.count(tasks)
+    return round(float(shares.dot(shown)) / total, _ROUNDING), weights.count(met)

@@ -41,7 +41,7 @@ class Forest:
         for _ in self._splits_by_depth:
             goes_left = vectors[tasks, self.feature[nodes]] <= self.threshold[nodes]
             nodes = np.where(goes_left, self.left[nodes], self.right[nodes])
-        return nodes
+        return nodes.astype(np.min_scalar_type(len(self.left)))
 
     def similarities(self, vector: Floats, uncertainty: Floats, leaves: Indices) -> Floats:
         """[tasks] expected shares. At a split on an absent value the new task goes both ways."""
@@ -53,8 +53,10 @@ class Forest:
         for nodes in self._splits_by_depth:
             mass[self.left[nodes]] = mass[nodes] * to_left[nodes]
             mass[self.right[nodes]] = mass[nodes] * (1 - to_left[nodes])
-        shares: Floats = mass.take(leaves).mean(axis=0)
-        return shares
+        shares = np.zeros(leaves.shape[1])
+        for tree in leaves:
+            shares += mass.take(tree)
+        return shares / len(leaves)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name).tolist() for name in self.__dataclass_fields__}
@@ -94,7 +96,8 @@ def fit_forest(vectors: Floats, history: History, seed: int) -> Forest | None:
 def _ranks(history: History) -> tuple[Indices, Floats]:
     """The tasks with two scores or more, and their [tasks, algorithms] ranks from −1 to 1."""
     common = history.commonest(_MOST_TARGETS)
-    scores = np.array([history.scores(name) for name in common]).reshape(-1, history.n_tasks).T
+    columns = [np.where(present, scores, np.nan) for scores, present in map(history.scores, common)]
+    scores = np.array(columns).reshape(-1, history.n_tasks).T
     rivals = (~np.isnan(scores)).sum(axis=1) - 1
     scored = np.flatnonzero(rivals > 0)
     scores = scores[scored]
