@@ -81,8 +81,7 @@ def _class_weights(combiner: Combiner) -> tuple[Floats, str]:
     """[M, N], or [M, 1] when the classes share them, and what they mean."""
     if isinstance(combiner.formula, BlendFormula):
         caption = "How much each model counts for each class, averaged over the blend's parts."
-        parts = [part.share * part.power * part.weights for part in combiner.formula.components]
-        return np.sum(parts, axis=0), caption
+        return combiner.formula.class_weights(), caption
     weights = np.asarray(combiner.weights)
     if weights.ndim == 1:
         return weights[:, None], "This method gives a model the same weight in every class."

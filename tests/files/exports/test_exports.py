@@ -15,7 +15,7 @@ from stackweights.files.exports import export_combiner
 from stackweights.profiles.probabilities import softmax
 from support import runtimes
 
-FORMULAS = ("type1", "type2", "type3", *RULES, "blend")
+FORMULAS = ("type1", "type2", "type3", *RULES, "blend", "sharp_blend")
 MIXED_TYPES = ("probability", "margin", "vote", "percent", "probability", "margin")
 AWKWARD = ["<script>", "a'; --", "$x^2$", "=1+1", 'b"); DROP TABLE scores; --', "{0}%s\\", "é:x"]
 
@@ -28,21 +28,28 @@ def make_combiner(formula, types, n_classes, *, unused=(), calibrated=True, seed
         return rng.uniform(0.1, 1, (n_models, n_classes)) * used[:, None] / n_models**0.5
 
     def offsets():
-        return rng.normal(size=n_classes).tolist()
+        return rng.normal(scale=0.2, size=n_classes).tolist()
 
     document = {"kind": "rule", "rule": formula, "weights": (used / used.sum()).tolist()}
     if formula.startswith("type"):
         full = np.array([table() - table() for _ in range(n_classes)])
         weights = {"type1": full[0, :, 0], "type2": full[0], "type3": full}[formula]
         document = {"kind": "linear", "weights": weights.tolist()}
-    if formula == "blend":
-        pools = [("log", 0.1, 0.01), ("log", 0.2, 0.01), ("log", 0.3, 1e-3), ("linear", 0.4, 1e-4)]
+    if formula.endswith("blend"):
+        # Exponents of 100 take the powers out of the range of a double.
+        exponents = rng.uniform(0.5, 100 if formula == "sharp_blend" else 2, n_models).tolist()
+        pool = {"weights": table()[:, 0].tolist(), "exponents": exponents, "floor": 1e-4}
+        is_crossed = n_models * n_classes**2 < 100
+        weights = np.array([table() - table() for _ in range(n_classes)]) if is_crossed else table()
+        correction = {"weights": weights.tolist(), "floor": 0.1}
         components = [
-            {"pool": pool, "share": share, "floor": floor, "power": 1.3}
-            | {"weights": table().tolist(), "offsets": offsets()}
-            for pool, share, floor in pools
+            {"share": 0.3, "linear_pool": pool | {"power": 1.3}},
+            {"share": 0.3, "linear_pool": pool | {"power": 0.8}, "log_pool": correction},
+            {"share": 0.2, "linear_pool": pool | {"exponents": [1] * n_models, "power": 1}},
+            {"share": 0.1, "log_pool": {"weights": table().tolist(), "floor": 1e-4}},
+            {"share": 0.1},
         ]
-        document = {"kind": "blend", "components": components}
+        document = {"kind": "blend", "components": [c | {"offsets": offsets()} for c in components]}
     elif calibrated:
         document["calibration"] = {"scale": 1.7, "offsets": offsets()}
     models = fields.pop("models", [f"m{j}" for j in range(n_models)])
@@ -137,7 +144,7 @@ def test_decision_rules(run, formula, n_classes, fields):
 @pytest.mark.parametrize(
     ("formula", "n_models", "n_classes"),
     [
-        ("blend", 500, 2),
+        ("blend", 400, 2),
         ("median", 300, 3),
         ("blend", 8, 100),
         ("blend", 9, 100),

@@ -1,13 +1,13 @@
 """Every kind of combiner, and its decision rule, as a graph over the required models' scores."""
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from operator import add
 from typing import cast
 
 import numpy as np
 
-from stackweights.combiners.blend import BlendFormula
+from stackweights.combiners.blend import BlendFormula, LinearTerm, LogTerm
 from stackweights.combiners.calibration import Calibration
 from stackweights.combiners.combiner import Combiner
 from stackweights.combiners.decision import TIE_TOLERANCE
@@ -20,6 +20,7 @@ from stackweights.combiners.formulas import (
 from stackweights.files.exports.graph import (
     CLASSES,
     MODELS,
+    SAFE_EXPONENT,
     Node,
     Reduction,
     constant,
@@ -29,7 +30,7 @@ from stackweights.files.exports.graph import (
     where,
 )
 from stackweights.profiles.data import Floats, Indices
-from stackweights.profiles.probabilities import EMPTY_TOTAL
+from stackweights.profiles.probabilities import EMPTY_TOTAL, softmax
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,13 @@ class _Input:
     def by_model(self, values: Floats, name: str) -> Node:
         """The used models' part of [M] or [M, N] values."""
         return constant(values[self.used].reshape(len(self.used), -1), name)
+
+    def weigh(self, values: Node, weights: Floats) -> Node:
+        """[row, 1, N] sums over the models, under [M], [M, N] or [N, M, N] weights."""
+        if weights.ndim < 3:
+            return (values * self.by_model(weights, "weights")).reduce("sum", MODELS)
+        matrix = weights[:, self.used].reshape(len(weights), -1).T
+        return contract(values, constant(matrix, "weights"))
 
     def as_probabilities(self, margin_scales: Floats) -> Node:
         is_margin = np.array(self.score_types)[:, None] == "margin"
@@ -86,12 +94,7 @@ def write_program(combiner: Combiner) -> Program:
 
 
 def _linear(formula: LinearFormula, given: _Input) -> tuple[Node, Node]:
-    weights = formula.weights
-    if weights.ndim == 3:
-        matrix = weights[:, given.used].reshape(len(weights), -1).T
-        class_scores = contract(given.scores, constant(matrix, "weights"))
-    else:
-        class_scores = (given.scores * given.by_model(weights, "weights")).reduce("sum", MODELS)
+    class_scores = given.weigh(given.scores, formula.weights)
     return class_scores, _calibrate(class_scores, formula.calibration)
 
 
@@ -101,8 +104,7 @@ def _rule(formula: RuleFormula, given: _Input) -> tuple[Node, Node]:
     else:
         each = given.as_probabilities(formula.margin_scales)
     if formula.rule in ("mean", "vote"):
-        weighted = each * given.by_model(formula.weights, "weights")
-        shares = _normalise(weighted.reduce("sum", MODELS).named("pooled"))
+        shares = _normalise(given.weigh(each, formula.weights).named("pooled"))
     elif formula.rule == "product":
         shares = _softmax(log(each + PRODUCT_FLOOR).reduce("sum", MODELS))
     else:
@@ -113,22 +115,45 @@ def _rule(formula: RuleFormula, given: _Input) -> tuple[Node, Node]:
 
 
 def _blend(formula: BlendFormula, given: _Input) -> Node:
-    each = given.as_probabilities(formula.margin_scales)
-
-    @cache
-    def logs(floor: float) -> Node:
-        return log(each + floor).named("logs")
-
+    terms = _BlendTerms(given, given.as_probabilities(formula.margin_scales))
     parts = []
     for component in formula.components:
-        weights = given.by_model(component.weights, "weights")
-        if component.pool == "log":
-            pooled = (logs(component.floor) * weights).reduce("sum", MODELS)
+        if component.terms:
+            summed = reduce(add, map(terms.write, component.terms.values()))
+            parts.append(
+                _softmax(summed + constant(component.offsets, "offsets")) * component.share
+            )
         else:
-            pooled = log((each * weights).reduce("sum", MODELS) + component.floor)
-        calibrated = _calibrate(pooled, Calibration(component.power, component.offsets))
-        parts.append(calibrated * component.share)
+            parts.append(constant(component.share * softmax(component.offsets), "frequencies"))
     return reduce(add, parts)
+
+
+class _BlendTerms:
+    """Writes once what components share. In SQL, each sum over classes costs a column a model."""
+
+    def __init__(self, given: _Input, each: Node) -> None:
+        self._given, self._each = given, each
+        self._logs: dict[float, Node] = {}
+        self._pools: dict[tuple[bytes, bytes, float], Node] = {}
+
+    def write(self, term: LinearTerm | LogTerm) -> Node:
+        if isinstance(term, LogTerm):
+            return self._given.weigh(self._log(term.floor), term.weights)
+        key = (term.weights.tobytes(), term.exponents.tobytes(), term.floor)
+        if key not in self._pools:
+            pooled = self._given.weigh(self._sharpen(term), term.weights)
+            self._pools[key] = log(pooled + term.floor).named("pool")
+        return self._pools[key] * term.power
+
+    def _log(self, floor: float) -> Node:
+        return self._logs.setdefault(floor, log(self._each + floor).named("logs"))
+
+    def _sharpen(self, term: LinearTerm) -> Node:
+        if (term.exponents == 1).all():
+            return (self._each + term.floor) / (1 + term.floor * self._each.shape[1])
+        logits = self._log(term.floor) * self._given.by_model(term.exponents, "exponents")
+        reach = np.abs(term.exponents).max() * max(-np.log(term.floor), np.log1p(term.floor))
+        return _softmax(logits, shift=reach > SAFE_EXPONENT).named("sharpened")
 
 
 def _decide(combiner: Combiner, class_scores: Node, probabilities: Node) -> Node:
@@ -160,10 +185,12 @@ def _calibrate(logits: Node, calibration: Calibration | None) -> Node:
     return _softmax(logits * calibration.scale + constant(calibration.offsets, "offsets"))
 
 
-def _softmax(logits: Node) -> Node:
+def _softmax(logits: Node, *, shift: bool = True) -> Node:
+    """Logits within ±SAFE_EXPONENT need no `shift`."""
     logits.named(logits.name or "logits")
-    shifted = logits - logits.reduce("max", CLASSES).named("highest")
-    powers = exp(shifted).named("powers")
+    if shift:
+        logits = logits - logits.reduce("max", CLASSES).named("highest")
+    powers = exp(logits).named("powers")
     return powers / powers.reduce("sum", CLASSES).named("total")
 
 

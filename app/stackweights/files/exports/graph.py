@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MODELS, CLASSES = 1, 2
+# Within ± this, `exp` is exact in every target and a ratio of two powers cannot underflow.
+SAFE_EXPONENT = 200
 
 Reduction = Literal["sum", "max", "min", "median"]
 Elementwise = Literal["add", "subtract", "multiply", "divide", "exp", "log", "at_least", "where"]
@@ -58,7 +60,7 @@ def constant(value: NDArray[Any] | float, name: str | None = None) -> Node:
 
 
 def exp(values: Node) -> Node:
-    """Of values that are not above zero."""
+    """Of values up to SAFE_EXPONENT. Well below its negative, a target may give 0."""
     return _elementwise("exp", values)
 
 
