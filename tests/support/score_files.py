@@ -5,6 +5,7 @@ import gzip
 import io
 import zipfile
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,20 @@ def sources(files):
         (name, c if isinstance(c, bytes) else c.encode() if isinstance(c, str) else as_csv(c))
         for name, c in files.items()
     ]
+
+
+def write(files):
+    for name, content in sources(files):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content)
+
+
+def write_competition(sample):
+    """`oof_rf.csv` and `oof_svm.csv` with labels, and `test_rf.csv` and `test_svm.csv` without."""
+    for j, model in enumerate(MODELS):
+        oof = shuffled({"id": sample.ids, "target": sample.labels, **sample.narrow(j)}, j)
+        test = {"Id": [f"{i:06d}" for i in sample.ids], **sample.narrow(j)}
+        write({f"oof_{model}.csv": oof, f"test_{model}.csv": shuffled(test) if j else test})
 
 
 def read(files, **options):

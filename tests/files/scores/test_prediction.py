@@ -30,16 +30,28 @@ def predict(combiner, files, **options):
 def forms(s):
     return {
         "wide, in another order": {"test.csv": dict(reversed(s.wide().items()))},
-        "with labels and strangers": {"test.csv": {"y": s.labels, **s.wide(), "knn": "failed", "fold": s.folds}},
+        "with labels and strangers": {
+            "test.csv": {"y": s.labels, **s.wide(), "knn": "failed", "fold": s.folds}
+        },
         "per model": {"test_svm.csv": s.narrow(1), "RF_submission.csv": s.narrow(0)},
         "folders": {"svm/test.csv": s.by_class(1), "rf/test.csv": s.by_number(0, "p{}")},
         "given names": {"svm=a.npy": as_npy(s.scores[:, 1]), "rf=svm.npy": as_npy(s.scores[:, 0])},
         "npz": {"test.npz": as_npz(test_svm=s.scores[:, 1], test_rf=s.scores[:, 0])},
         "npz with names": {"test.npz": as_npz(scores=s.scores[:, ::-1], models=MODELS[::-1])},
-        "mljar": {f"{m}/test.csv": {**s.by_class(j, "prediction_{}"), "label": s.predicted(j)} for j, m in enumerate(MODELS)},
-        "tidymodels": {f"{m}.csv": {".pred_class": s.predicted(j), **s.by_class(j, ".pred_{}")} for j, m in enumerate(MODELS)},
-        "long": {"test.csv": pd.concat(pd.DataFrame({"id": s.ids, "model": MODELS[j], **s.narrow(j)}) for j in (1, 0))},
-    }  # fmt: skip
+        "mljar": {
+            f"{m}/test.csv": {**s.by_class(j, "prediction_{}"), "label": s.predicted(j)}
+            for j, m in enumerate(MODELS)
+        },
+        "tidymodels": {
+            f"{m}.csv": {".pred_class": s.predicted(j), **s.by_class(j, ".pred_{}")}
+            for j, m in enumerate(MODELS)
+        },
+        "long": {
+            "test.csv": pd.concat(
+                pd.DataFrame({"id": s.ids, "model": MODELS[j], **s.narrow(j)}) for j in (1, 0)
+            )
+        },
+    }
 
 
 @pytest.mark.parametrize("sample", [TWO, THREE], ids=str)
@@ -95,14 +107,18 @@ def test_a_model_that_is_not_needed_may_be_absent_or_broken():
 @pytest.mark.parametrize(
     ("sample", "files", "words"),
     [
-        (TWO, {"test_rf.csv": {"p": RF}, "test_knn.csv": {"p": SVM}}, "model 'svm'; they have 'rf', 'knn'"),
+        (
+            TWO,
+            {"test_rf.csv": {"p": RF}, "test_knn.csv": {"p": SVM}},
+            "model 'svm'; they have 'rf', 'knn'",
+        ),
         (TWO, {"test.csv": {"rf": RF, "svm": SVM}, "test_rf.csv": {"p": RF}}, "Model 'rf' is both"),
         (TWO, {"test.csv": "rf,svm\n0.5,0.5\n0.5,\n"}, "no value in data row 2"),
         (TWO, {"rf.csv": THREE.by_number(0, "p{}"), "svm.csv": {"p": SVM}}, "class '2'"),
         (THREE, {"test.csv": {"rf": RF, "svm": SVM}}, "for 3 classes"),
         (THREE, {"a.npz": as_npz(scores=THREE.scores, classes=THREE.classes[::-1])}, "in order"),
     ],
-)  # fmt: skip
+)
 def test_what_does_not_fit_the_combiner_is_refused(sample, files, words):
     with pytest.raises(InputError) as caught:
         predict(fitted(sample), files)

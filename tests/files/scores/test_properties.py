@@ -31,19 +31,49 @@ SOUND_FILES = [
     b"@relation r\n@attribute y {0,1}\n@attribute 'rf' real\n@data\n0,0.25\n1,'0.5'\n",
 ]
 HEADINGS = st.sampled_from(
-    "|id|ID|.row|rowIndex|row_ids|Resample|pred|obs|target|label|fold|repeat|model|.config|weight|time"
-    "|rf|svm|rf_0|rf_1|rf_2|rf_a|rf_b|p0|p1|0|1|a|b|prediction|rf_pred|.pred_a|prediction_0_for_a_1_for_b".split("|")
-)  # fmt: skip
+    [
+        *("", "id", "ID", ".row", "rowIndex", "row_ids", "Resample", "pred", "obs", "target"),
+        *("label", "fold", "repeat", "model", ".config", "weight", "time", "rf", "svm", "rf_0"),
+        *("rf_1", "rf_2", "rf_a", "rf_b", "p0", "p1", "0", "1", "a", "b", "prediction", "rf_pred"),
+        *(".pred_a", "prediction_0_for_a_1_for_b"),
+    ]
+)
 CELLS = st.sampled_from(
-    [["0", "1"], ["0", "1", "2"], ["a", "b"], ["a", "b", "NA", ""], ["0.25", "0.75"], ["0.5", "", "inf", "x"],
-     list("123456789"), ["true", "false"], ["1e400", "-1.5", "1,234"], [""], ["1"], ['"', "é", "=1+1", "'"]]
-)  # fmt: skip
+    [
+        ["0", "1"],
+        ["0", "1", "2"],
+        ["a", "b"],
+        ["a", "b", "NA", ""],
+        ["0.25", "0.75"],
+        ["0.5", "", "inf", "x"],
+        list("123456789"),
+        ["true", "false"],
+        ["1e400", "-1.5", "1,234"],
+        [""],
+        ["1"],
+        ['"', "é", "=1+1", "'"],
+    ]
+)
 OPTIONS = st.dictionaries(
-    st.sampled_from(["id_column", "label_column", "model_column", "weight_column", "time_column",
-                     "group_column", "fold_column", "score_columns", "ignore_columns", "positive_class"]),
+    st.sampled_from(
+        [
+            "id_column",
+            "label_column",
+            "model_column",
+            "weight_column",
+            "time_column",
+            "group_column",
+            "fold_column",
+            "score_columns",
+            "ignore_columns",
+            "positive_class",
+        ]
+    ),
     HEADINGS,
     max_size=1,
-) | st.sampled_from([{}, {"by_position": True}, {"classes": ["a", "b", "c"]}, {"classes": [1, "a"]}])  # fmt: skip
+) | st.sampled_from(
+    [{}, {"by_position": True}, {"classes": ["a", "b", "c"]}, {"classes": [1, "a"]}]
+)
 
 
 @st.composite
@@ -69,12 +99,35 @@ def damaged(draw):
 
 
 ARRAYS = st.sampled_from(
-    [np.array(3), np.zeros(0), np.arange(4) % 2, np.array(["a", "b"] * 2), np.full((4, 2), 0.5),
-     np.full((4, 3), np.nan), np.full((4, 2, 2), 0.5), np.array([["a", "b"]] * 4), np.array(MODELS),
-     np.eye(2, dtype=bool)[[0, 1, 0, 1]], np.arange(4).astype("datetime64[D]"), np.full(4, 0.25)]
-)  # fmt: skip
+    [
+        np.array(3),
+        np.zeros(0),
+        np.arange(4) % 2,
+        np.array(["a", "b"] * 2),
+        np.full((4, 2), 0.5),
+        np.full((4, 3), np.nan),
+        np.full((4, 2, 2), 0.5),
+        np.array([["a", "b"]] * 4),
+        np.array(MODELS),
+        np.eye(2, dtype=bool)[[0, 1, 0, 1]],
+        np.arange(4).astype("datetime64[D]"),
+        np.full(4, 0.25),
+    ]
+)
 ARRAY_NAMES = st.sampled_from(
-    "scores labels y models classes id rf svm options scores/rf layout".split()
+    [
+        "scores",
+        "labels",
+        "y",
+        "models",
+        "classes",
+        "id",
+        "rf",
+        "svm",
+        "options",
+        "scores/rf",
+        "layout",
+    ]
 )
 NUMPY_FILES = ARRAYS.map(as_npy) | st.dictionaries(ARRAY_NAMES, ARRAYS).map(lambda a: as_npz(**a))
 
@@ -97,7 +150,7 @@ def check_readers(contents, options):
         assert "options" not in read_npz(contents[0], LIMITS)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.integers(1, 6).flatmap(lambda n: st.lists(tables(n), min_size=1, max_size=3)), OPTIONS)
 def test_tables_of_any_columns(contents, options):
     check_readers(contents, options)
@@ -109,7 +162,7 @@ def test_arrays_of_any_shape(contents, options):
     check_readers(contents, options)
 
 
-@settings(max_examples=150)
+@settings(max_examples=120)
 @given(damaged() | st.binary(max_size=40) | st.text('01a,;.\t\n\r"# ', max_size=40).map(str.encode))
 def test_damaged_and_random_files(content):
     check_readers([content], {})

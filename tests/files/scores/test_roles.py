@@ -80,10 +80,20 @@ def test_votes_of_one_model_work_beside_scores_of_others(sample):
 
 @pytest.mark.parametrize(
     "classes",
-    [("NA", "class"), ("a_b", "b", "é"), (False, True), (-1, 1), (-1, 0, 1), (0.0, 1.0), ("01", "1", "x"),
-     ("<script>", "=1+1", "a'; --"), ("A", "B", "C"), ("label", "target", "y")],
+    [
+        ("NA", "class"),
+        ("a_b", "b", "é"),
+        (False, True),
+        (-1, 1),
+        (-1, 0, 1),
+        (0.0, 1.0),
+        ("01", "1", "x"),
+        ("<script>", "=1+1", "a'; --"),
+        ("A", "B", "C"),
+        ("label", "target", "y"),
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_classes_come_back_as_they_were_written(classes):
     sample = Sample(classes)
     columns = {
@@ -107,8 +117,18 @@ def test_spellings_of_model_and_class(heading):
 
 
 @pytest.mark.parametrize(
-    "names", [("model_0", "model_1"), ("lgb_1", "lgb_2"), ("p1", "p2"), ("pred_0", "pred_1"), ("lgb", "lgb_1"), ("model_x", "model_y"), ("logit", "rf"), ("=1+1", "$x^2$")]
-)  # fmt: skip
+    "names",
+    [
+        ("model_0", "model_1"),
+        ("lgb_1", "lgb_2"),
+        ("p1", "p2"),
+        ("pred_0", "pred_1"),
+        ("lgb", "lgb_1"),
+        ("model_x", "model_y"),
+        ("logit", "rf"),
+        ("=1+1", "$x^2$"),
+    ],
+)
 def test_two_models_are_not_taken_for_two_classes(names):
     data = request_of({"oof.csv": {"target": TWO.labels, names[0]: RF, names[1]: SVM}}).data
     assert data.models == names
@@ -203,8 +223,13 @@ def test_options_give_every_role():
     columns |= {"f": RF + 1, "weight": RF, "left": 1 - SVM, "right": SVM, "x1": RF, "x2": SVM}
     found = read(
         {"oof.csv": shuffled(columns)},
-        **{"id_column": "a", "label_column": "b", "fold_column": "c", "group_column": "d"},
-        **{"time_column": "e", "weight_column": "f", "ignore_columns": ["x*"]},
+        id_column="a",
+        label_column="b",
+        fold_column="c",
+        group_column="d",
+        time_column="e",
+        weight_column="f",
+        ignore_columns=["x*"],
         score_columns=["weight=rf", "left=svm:0", "right=svm:1"],
     )
     assert " ".join(roles(found).values()) == (
@@ -266,7 +291,7 @@ def test_leading_rows_without_scores_are_skipped_whatever_their_ids():
     ],
 )
 def test_a_model_is_named_by_its_file_or_folder(paths, names):
-    files = dict.fromkeys(paths, {"id": TWO.ids, "target": TWO.labels, "prediction": RF})
+    files = {path: {"id": TWO.ids, "target": TWO.labels, "prediction": RF} for path in paths}
     assert read(files).fields["models"] == names
 
 

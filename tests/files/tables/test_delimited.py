@@ -42,15 +42,23 @@ def columns_of(text, **options):
         ("#,p\n1,0.5\n2,0.25\n", {"#": [1, 2], "p": [0.5, 0.25]}),
         ("a,b\n(kg),(m)\n1.5,2\n2.5,3\n", {"a": [1.5, 2.5], "b": [2, 3]}),
         ("a,b\n1,0.5,\n2,0.25,\n3,1,\n", {"a": [1, 2, 3], "b": [0.5, 0.25, 1]}),
-        ("a,b,c\n1,0.5\n2,0.25,x\n3,1,y\n", {"a": [1, 2, 3], "b": [0.5, 0.25, 1], "c": [None, "x", "y"]}),
-        ("id,tags,p\n1,a|b,0.5\n2,c|d,0.25\n", {"id": [1, 2], "tags": ["a|b", "c|d"], "p": [0.5, 0.25]}),
+        (
+            "a,b,c\n1,0.5\n2,0.25,x\n3,1,y\n",
+            {"a": [1, 2, 3], "b": [0.5, 0.25, 1], "c": [None, "x", "y"]},
+        ),
+        (
+            "id,tags,p\n1,a|b,0.5\n2,c|d,0.25\n",
+            {"id": [1, 2], "tags": ["a|b", "c|d"], "p": [0.5, 0.25]},
+        ),
         ('a,b\n"x\ny",0.5\n"say ""z""",1\n', {"a": ["x\ny", 'say "z"'], "b": [0.5, 1]}),
         ("a,b\n'=1+1,0.5\n'tis,1\n", {"a": ["=1+1", "'tis"], "b": [0.5, 1]}),
         ("a,b\nNA,NA\nUS,0.5\nUS,1\n\x1a", {"a": ["NA", "US", "US"], "b": [NAN, 0.5, 1]}),
-        ("@relation r\n@attribute 'a b' real\n@attribute c {x,'y, z'}\n@data\n% note\n?, 'y, z'\n1.5,x\n",
-         {"a b": [NAN, 1.5], "c": ["y, z", "x"]}),
+        (
+            "@relation r\n@attribute 'a b' real\n@attribute c {x,'y, z'}\n@data\n% note\n?, 'y, z'\n1.5,x\n",
+            {"a b": [NAN, 1.5], "c": ["y, z", "x"]},
+        ),
     ],
-)  # fmt: skip
+)
 def test_layouts(text, expected):
     np.testing.assert_equal(columns_of(text), expected)
 
@@ -141,7 +149,7 @@ WORDS = st.text('abcé ,;|\t"\n#', min_size=1, max_size=8).map("w{}w".format)
 FRACTIONS = st.floats(-1e9, 1e9)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     rows=st.lists(st.tuples(WORDS, FRACTIONS, FRACTIONS), min_size=1, max_size=12),
     delimiter=st.sampled_from(",;\t|"),

@@ -27,6 +27,7 @@ def test_every_plain_type_is_read():
         "exact": [decimal.Decimal("0.10"), decimal.Decimal("0.25")],
         "flag": [True, False],
         "kind": pa.array(["cat", "dog"]).dictionary_encode(),
+        "code": pa.array([3, 4]).dictionary_encode(),
         "day": [datetime.date(2024, 1, 31), datetime.date(2024, 2, 1)],
         "rf": [[0.1, 0.9], [0.8, 0.2]],
         "image": [b"\xff\xd8", b"\xff\xd9"],
@@ -35,10 +36,17 @@ def test_every_plain_type_is_read():
     table = read_table(as_parquet(columns), Limits())
     assert table.column("id").texts() == [str(2**62 + 1), str(2**62 + 2)]
     np.testing.assert_equal(
-        [column.values().tolist() for column in table.columns[1:9]],
+        [column.values().tolist() for column in table.columns[1:10]],
         [[0.5, 0.25], [np.nan, 0.5], [0.1, 0.25], ["true", "false"], ["cat", "dog"],
-         ["2024-01-31", "2024-02-01"], [0.1, 0.8], [0.9, 0.2]],
+         [3, 4], ["2024-01-31", "2024-02-01"], [0.1, 0.8], [0.9, 0.2]],
     )  # fmt: skip
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_every_encoding_of_text_is_read(encoding):
+    options = {"use_dictionary": False, "column_encoding": encoding, "row_group_size": 2}
+    table = read_table(as_parquet({"id": ["r1", "r2", "r3"]}, **options), Limits())
+    assert table.column("id").texts() == ["r1", "r2", "r3"]
 
 
 def test_polars_files_are_read():

@@ -13,6 +13,7 @@ from stackweights.files.tables.table import Column, Table, check_width
 from stackweights.limits import Limits
 
 _BATCH_CELLS = 4_000_000
+_DELTA_TEXT = frozenset(("DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"))
 
 
 def read_parquet(content: Content, limits: Limits, spent: int = 0) -> Table:
@@ -41,13 +42,18 @@ def _read_within_limits(content: Content, stream: Any, limits: Limits, spent: in
     limits.check("cells", metadata.num_rows * max(width, 1), "files")
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     limits.check("unpacked_bytes", spent + sum(g.total_byte_size for g in groups), "files")
+    chunks = [(j, group.column(j)) for group in groups for j in range(width)]
     # A list in each row holds values that the count of rows does not show.
-    values = sum(group.column(j).num_values for group in groups for j in range(width))
-    limits.check("cells", values, "files")
+    limits.check("cells", sum(chunk.num_values for _, chunk in chunks), "files")
     # Kept as dictionaries, a long text that every row repeats can be measured before it is copied.
-    file = pyarrow.parquet.ParquetFile(stream, metadata=metadata, read_dictionary=range(width))
+    # Delta-encoded text cannot be kept so, and is read in batches that fit whatever they hold.
+    deltas = [(j, chunk) for j, chunk in chunks if _DELTA_TEXT.intersection(chunk.encodings)]
+    longest_row = max((chunk.total_uncompressed_size for _, chunk in deltas), default=1)
+    batch_rows = min(_BATCH_CELLS // max(width, 1), limits.unpacked_bytes // max(longest_row, 1))
+    dictionaries = sorted(set(range(width)) - {j for j, _ in deltas})
+    file = pyarrow.parquet.ParquetFile(stream, metadata=metadata, read_dictionary=dictionaries)
     batches, cells = [], 0
-    for batch in file.iter_batches(max(1, _BATCH_CELLS // max(width, 1))):
+    for batch in file.iter_batches(max(1, batch_rows)):
         spent += sum(map(_unpacked_bytes, batch.columns))
         cells += batch.num_rows * width
         limits.check("unpacked_bytes", spent, "files")
