@@ -24,7 +24,7 @@ def test_a_result_prints_its_verdict_first_and_names_stay_text():
 
 
 def test_every_public_name_exists():
-    assert all(getattr(stackweights, name).__name__ == name for name in stackweights.__all__)
+    assert all(callable(getattr(stackweights, name)) for name in stackweights.__all__)
 
 
 def test_a_default_fit_loads_no_server_database_or_compiler():

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     )
     from stackweights.estimator import CombinerClassifier, StackedClassifier
     from stackweights.fitting import fit
+    from stackweights.prior import compute_meta as meta_features
+    from stackweights.prior import soi
     from stackweights.result import FitResult
 
 __all__ = [
@@ -48,6 +50,8 @@ __all__ = [
     "TimeLimitError",
     "UnavailableError",
     "fit",
+    "meta_features",
+    "soi",
 ]
 
 # Names that are not listed here come from `errors`.
@@ -59,6 +63,8 @@ _MODULE_OF = {
     "Job": "client",
     "StackedClassifier": "estimator",
     "fit": "fitting",
+    "meta_features": "prior",
+    "soi": "prior",
 }
 
 
@@ -67,7 +73,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("stackweights")
     if name not in __all__:
         raise AttributeError(f"module 'stackweights' has no attribute {name!r}")
-    return getattr(import_module(f"stackweights.{_MODULE_OF.get(name, 'errors')}"), name)
+    module = import_module(f"stackweights.{_MODULE_OF.get(name, 'errors')}")
+    return getattr(module, "compute_meta" if name == "meta_features" else name)
 
 
 def __dir__() -> list[str]:

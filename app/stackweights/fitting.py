@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from stackweights.combiners.budget import Learner
 from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.combiners.combiner import Combiner
 from stackweights.combiners.method import FitContext, Fitted
-from stackweights.combiners.rules import score_models
+from stackweights.combiners.rules import best_model, score_models
 from stackweights.errors import Notice, SolverError
 from stackweights.evaluation.diagnostics import error_correlation, importance_of
 from stackweights.evaluation.evaluate import Evaluation, evaluate
@@ -18,13 +18,11 @@ from stackweights.evaluation.validation import validate
 from stackweights.guidance import Guidance, seek_guidance
 from stackweights.limits import Limits
 from stackweights.parallel import thread_budget
+from stackweights.prior import Prior
 from stackweights.profiles.data import Floats
 from stackweights.request import FitFields, FitRequest, parse_request
 from stackweights.result import FitResult
 from stackweights.screening import Screening, explain_unused, screen_models
-
-if TYPE_CHECKING:
-    from stackweights.prior import Prior
 
 Progress = Callable[[float, str], None]
 
@@ -45,7 +43,7 @@ def fit(scores: Any, labels: Any, **fields: Unpack[FitFields]) -> FitResult:
 def run_fit(
     request: FitRequest,
     *,
-    prior: "Callable[[], Prior] | None" = None,
+    prior: Callable[[], Prior] | None = None,
     progress: Progress | None = None,
     threads: Callable[[], int] | None = None,
 ) -> FitResult:
@@ -64,8 +62,9 @@ class _Fit:
         self.data = request.data
         self.margin_scales = fit_margin_scales(self.data)
         self.own_scores = score_models(self.data, request.metric, self.margin_scales)
+        self.best_model = best_model(self.own_scores, request.metric, screening.varying)
 
-    def run(self, prior: "Callable[[], Prior] | None") -> FitResult:
+    def run(self, prior: Callable[[], Prior] | None) -> FitResult:
         request, data = self.request, self.data
         self.progress(0.0, "fitting")
         guidance = seek_guidance(request, prior)
@@ -96,10 +95,6 @@ class _Fit:
             raise SolverError("solver_failed", message, "method")
         return importance_of(fitted.formula, self.data)
 
-    def _best_model(self) -> str:
-        pick = max if self.request.metric.higher_is_better else min
-        return self.data.models[pick(self.screening.varying, key=lambda j: self.own_scores[j])]
-
     def _evaluate(self, learner: Learner, importance: Floats) -> Evaluation:
         if not self.request.evaluate:
             return Evaluation.skipped("'evaluate' is false")
@@ -112,7 +107,7 @@ class _Fit:
         if not folds:
             return Evaluation.skipped("too few rows could be held out")
         self.progress(0.85, "measuring each model")
-        return evaluate(self.data, learner, folds, importance, self._best_model())
+        return evaluate(self.data, learner, folds, importance, self.data.models[self.best_model])
 
     def _report(
         self,
@@ -142,7 +137,7 @@ class _Fit:
             "held_out": evaluation.held_out,
             "gain": evaluation.gain,
             "validation": evaluation.validation,
-            "best_model": self._best_model(),
+            "best_model": data.models[self.best_model],
             "models": models,
             "score_types": dict(zip(data.models, data.score_types, strict=True)),
             "model_curve": evaluation.model_curve,

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stackweights.combiners.method import Ordering
 from stackweights.errors import Notice
+from stackweights.prior import Prior, advise, compute_meta, shipped_prior
 from stackweights.request import FitRequest
-
-if TYPE_CHECKING:
-    from stackweights.prior import Prior
 
 _GUIDED_METHODS = ("auto", "ensemsp")
 
@@ -23,7 +21,7 @@ class Guidance:
     warnings: tuple[Notice, ...] = ()
 
 
-def seek_guidance(request: FitRequest, prior: "Callable[[], Prior] | None") -> Guidance:
+def seek_guidance(request: FitRequest, prior: Callable[[], Prior] | None) -> Guidance:
     method = request.method
     if method.name not in _GUIDED_METHODS:
         ignored = Notice("orderings_ignored", f"Method {method.name} takes no 'orderings'.")
@@ -32,7 +30,26 @@ def seek_guidance(request: FitRequest, prior: "Callable[[], Prior] | None") -> G
         return Guidance(request.orderings, _strengths(request.orderings))
     if not request.prior:
         return Guidance()
-    return Guidance()
+    advice = advise(
+        (prior or shipped_prior)(),
+        models=request.data.models,
+        labels=request.data.labels,
+        n_classes=request.data.n_classes,
+        algorithms=request.algorithms,
+        meta=_describe_task(request),
+        similarity=getattr(method.method, "similarity", None),
+        exclude=getattr(method.method, "exclude", ()),
+    )
+    return Guidance(
+        advice.orderings, advice.strengths, advice.algorithms, advice.report, advice.warnings
+    )
+
+
+def _describe_task(request: FitRequest) -> dict[str, float]:
+    """Features line up with the labels as sent, before any row was skipped."""
+    if request.features is None:
+        return request.meta
+    return compute_meta(request.features, request.feature_labels) | request.meta
 
 
 def _strengths(orderings: tuple[Ordering, ...]) -> dict[str, float]:

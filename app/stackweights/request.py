@@ -14,6 +14,7 @@ from stackweights.combiners.rules import FIXED_RULES
 from stackweights.errors import InputError, Notice, show, suggest
 from stackweights.fields import Fields, single
 from stackweights.limits import Limits
+from stackweights.prior import parse_meta
 from stackweights.profiles.checks import (
     find_inverted_models,
     inspect_classes,
@@ -27,6 +28,8 @@ from stackweights.profiles.reading import Reading, read_by_model, read_profiles
 # Accuracy says little once the largest class has this share of the weight.
 _UNEVEN_SHARE = 0.9
 _UNEVEN_RATIO = 20
+# So that the orderings in an answer of /soi, or of an earlier fit, can be sent as they are.
+_IGNORED_IN_ORDERINGS = ("margin", "metric", "tasks", "effective_tasks", "kept")
 
 
 class FitFields(TypedDict, total=False):
@@ -102,7 +105,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
         budget=_read_budget(fields, data.models, method),
         orderings=_read_orderings(fields, data.models),
         algorithms=read_by_model(fields, "algorithms", data.models, lambda f, m: f.text(m, "")),
-        meta=_read_meta(fields),
+        meta=parse_meta(fields.values.get("meta")),
         features=fields.values.get("features"),
         feature_labels=fields.values["labels"] if "features" in fields else None,
         prior=fields.flag("prior", True),
@@ -159,8 +162,7 @@ def _read_orderings(fields: Fields, models: tuple[str, ...]) -> tuple[Ordering, 
     if "orderings" not in fields:
         return None
     orderings = []
-    # An answer of /soi also has a margin and a count of tasks, and one of a fit has `kept`.
-    allowed = ("better", "worse", "reliability", "margin", "tasks", "effective_tasks", "kept")
+    allowed = ("better", "worse", "reliability", *_IGNORED_IN_ORDERINGS)
     for record in fields.records("orderings", allowed):
         record.require("better", "worse")
         better, worse = record.text("better", ""), record.text("worse", "")
@@ -173,11 +175,6 @@ def _read_orderings(fields: Fields, models: tuple[str, ...]) -> tuple[Ordering, 
         if reliability > 0:
             orderings.append(Ordering(better, worse, reliability))
     return tuple(orderings)
-
-
-def _read_meta(fields: Fields) -> dict[str, float]:
-    meta = fields.nested("meta")
-    return {name: meta.number(name, 0.0) for name in meta.values if name in meta}
 
 
 def _check_orientation(fields: Fields, reading: Reading, metric: Metric) -> Iterator[Notice]:

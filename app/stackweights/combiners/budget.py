@@ -9,8 +9,9 @@ import numpy as np
 
 from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.combiners.method import FitContext, Fitted, Method
-from stackweights.combiners.rules import score_models
+from stackweights.combiners.rules import fit_base_rate, score_models
 from stackweights.combiners.selection import COST_ROUNDING, ForwardSelection
+from stackweights.errors import InputError
 from stackweights.profiles.data import Floats, Profiles
 from stackweights.profiles.metrics import Metric
 
@@ -39,14 +40,20 @@ class Learner:
     candidates: tuple[int, ...]  # the models that may be used
     budget: Budget
 
-    def fit(self, data: Profiles) -> Fitted:
-        return self.fit_on(data, self.choose_models(data))
-
     def fit_on(self, data: Profiles, columns: Sequence[int]) -> Fitted:
         """Fit on these models, giving a formula over all of them."""
         ordered = np.sort(np.asarray(columns, dtype=np.intp))
         fitted = self.method.fit(data.select(ordered), self.context)
         return replace(fitted, formula=fitted.formula.widen(ordered, data.n_models))
+
+    def refit(self, data: Profiles, columns: Sequence[int] | None = None) -> Fitted:
+        """Fit on part of the rows. A penalty that leaves no weight there predicts the base rate."""
+        try:
+            return self.fit_on(data, self.choose_models(data) if columns is None else columns)
+        except InputError as error:
+            if error.code != "all_weights_zero":
+                raise
+            return fit_base_rate(data)
 
     def choose_models(self, data: Profiles) -> Sequence[int]:
         if self.budget.allows(self.candidates):

@@ -1,13 +1,19 @@
 """The fixed rules, the weighted vote and the best single model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.calibration import fit_calibration, fit_margin_scales
-from stackweights.combiners.formulas import CALIBRATION_FLOOR, RuleFormula, apply_in_blocks
+from stackweights.combiners.calibration import Calibration, fit_calibration, fit_margin_scales
+from stackweights.combiners.decision import Decision
+from stackweights.combiners.formulas import (
+    CALIBRATION_FLOOR,
+    LinearFormula,
+    RuleFormula,
+    apply_in_blocks,
+)
 from stackweights.combiners.method import FitContext, Fitted, Method, Shape
 from stackweights.fields import Fields
 from stackweights.limits import Limits
@@ -49,16 +55,29 @@ class BestSingle:
     """The model that scores best on the metric."""
 
     def fit(self, data: Profiles, context: FitContext) -> Fitted:
-        formula = choose_best_model(data, context.metric)
+        scales = fit_margin_scales(data)
+        scores = score_models(data, context.metric, scales)
+        formula = average_of([best_model(scores, context.metric, range(data.n_models))], scales)
         return Fitted(calibrate_rule(formula, data), {"name": "best_single"})
 
 
-def choose_best_model(data: Profiles, metric: Metric) -> RuleFormula:
-    """The best model alone, as it is."""
-    scales = fit_margin_scales(data)
-    scores = score_models(data, metric, scales)
-    best = scores.argmax() if metric.higher_is_better else scores.argmin()
-    return RuleFormula("mean", (np.arange(data.n_models) == best).astype(np.float64), scales)
+def fit_base_rate(data: Profiles) -> Fitted:
+    """The class frequencies for every row. Half a row keeps an unseen class's loss finite."""
+    counts = data.class_shares * data.effective_rows + 0.5 * (data.class_shares == 0)
+    formula = LinearFormula(np.zeros(data.n_models), Calibration(1.0, np.log(counts)))
+    return Fitted(formula, {}, Decision(offsets=np.zeros(data.n_classes)))
+
+
+def average_of(models: Sequence[int], margin_scales: Floats) -> RuleFormula:
+    """The plain mean of these models' probabilities."""
+    weights = np.zeros(len(margin_scales))
+    weights[list(models)] = 1 / len(models)
+    return RuleFormula("mean", weights, margin_scales)
+
+
+def best_model(scores: Floats, metric: Metric, among: Sequence[int]) -> int:
+    """The first model with the best of the [M] scores."""
+    return (max if metric.higher_is_better else min)(among, key=lambda j: float(scores[j]))
 
 
 def score_models(data: Profiles, metric: Metric, margin_scales: Floats) -> Floats:

@@ -112,7 +112,7 @@ def model_curve(data: Profiles, folds: Sequence[Fold], learner: Learner) -> list
         for step in steps:
             columns = candidates[list(step.columns)]
             if learner.budget.is_limited:
-                found.append(Predictions(*learner.fit_on(train, list(columns)).predict(test)))
+                found.append(Predictions(*learner.refit(train, list(columns)).predict(test)))
             else:
                 pool = Fitted(selection.formula(step), {})
                 found.append(Predictions(*pool.predict(test.select(columns))))

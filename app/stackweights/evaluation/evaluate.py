@@ -91,6 +91,6 @@ def _refits(data: Profiles, learner: Learner, folds: Sequence[Fold]) -> list[tup
         for rows in shuffled[: (_FEWEST_REFITS - 1) * _EXTRA_REFIT_ROWS].reshape(
             -1, _EXTRA_REFIT_ROWS
         ):
-            formula = learner.fit(data.take(np.sort(rows))).formula
+            formula = learner.refit(data.take(np.sort(rows))).formula
             refits.append((len(rows) / data.n_rows, importance_of(formula, sample)))
     return refits

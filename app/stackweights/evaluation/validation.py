@@ -8,10 +8,8 @@ import numpy as np
 
 from stackweights.combiners.budget import Learner
 from stackweights.combiners.calibration import fit_margin_scales
-from stackweights.combiners.formulas import RuleFormula
 from stackweights.combiners.method import Fitted
-from stackweights.combiners.rules import choose_best_model
-from stackweights.errors import InputError
+from stackweights.combiners.rules import average_of, best_model, fit_base_rate, score_models
 from stackweights.parallel import map_folds
 from stackweights.profiles.data import Floats, Indices, Profiles
 from stackweights.profiles.splits import Split, make_splits
@@ -75,28 +73,18 @@ def validate(
 
 
 def _validate_split(data: Profiles, split: Split, learner: Learner, varying: list[int]) -> Fold:
-    train = data.take(split.train)
-    try:
-        fitted = learner.fit(train)
-    except InputError as error:
-        message = f"On a validation fold: {error.message} Or set 'evaluate' to false."
-        raise type(error)(error.code, message, error.field) from error
-    own = train.select(varying)
-    formulas = {
-        "best_single": choose_best_model(own, learner.context.metric),
-        "equal": RuleFormula("mean", np.ones(len(varying)), fit_margin_scales(own)),
-    }
-    # Half a row for each class keeps the loss of one unseen in training finite and fair.
-    rows = train.effective_rows
-    unseen = 0.5 * (train.class_shares == 0)
-    rates = (train.class_shares * rows + unseen) / (rows + unseen.sum())
-    del train, own
-
+    fits = _fit_all(data.take(split.train), learner, varying)
     test = data.take(split.test)
-    predictions = {"combiner": Predictions(*fitted.predict(test))}
-    for name, formula in formulas.items():
-        baseline = Fitted(formula.widen(np.array(varying), data.n_models), {})
-        predictions[name] = Predictions(*baseline.predict(test))
-    constant = np.tile(rates, (test.n_rows, 1))
-    predictions["base_rate"] = Predictions(constant, constant.argmax(axis=1))
-    return Fold(split, fitted, predictions)
+    predictions = {name: Predictions(*fitted.predict(test)) for name, fitted in fits.items()}
+    return Fold(split, fits["combiner"], predictions)
+
+
+def _fit_all(train: Profiles, learner: Learner, varying: list[int]) -> dict[str, Fitted]:
+    metric, scales = learner.context.metric, fit_margin_scales(train)
+    best = best_model(score_models(train, metric, scales), metric, varying)
+    return {
+        "combiner": learner.refit(train),
+        "best_single": Fitted(average_of([best], scales), {}),
+        "equal": Fitted(average_of(varying, scales), {}),
+        "base_rate": fit_base_rate(train),
+    }

@@ -143,7 +143,12 @@ def confusion(truth: Labelled, predicted: Indices, n_classes: int) -> Floats:
 def score_confusion(name: str, counts: Floats, positive: int) -> Floats:
     """A label metric of [..., true, predicted] weights."""
     hits = np.diagonal(counts, axis1=-2, axis2=-1)
-    return _LABEL_SCORES[name](hits, counts.sum(axis=-1), counts.sum(axis=-2), positive)
+    return score_totals(name, hits, counts.sum(axis=-1), counts.sum(axis=-2), positive)
+
+
+def score_totals(name: str, hits: Floats, true: Floats, called: Floats, positive: int) -> Floats:
+    """A label metric of each class's [..., N] correct, true and predicted weight."""
+    return _LABEL_SCORES[name](hits, true, called, positive)
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
