@@ -8,9 +8,11 @@ Passes are kept in `--log`, so a second run repeats only what is missing or fail
 import json
 import statistics
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ import httpx
 import numpy as np
 
 from benchmarks.harness import load_profile, parser_with_data, print_table, profile_names
+from benchmarks.servers import Server
 
 METHODS = ("type1", "type2", "type3", "lpboost")
 CLASS_SCORES = {1: "njk,j->nk", 2: "njk,jk->nk", 3: "njl,kjl->nk"}
@@ -32,7 +35,7 @@ class CheckFailed(Exception):
 
 def main() -> None:
     parser = parser_with_data(__doc__)
-    parser.add_argument("--url", default="http://127.0.0.1:8000", help="of `stackweights serve`")
+    parser.add_argument("--url", help="a service to use, in place of starting one")
     parser.add_argument("--log", type=Path, default=Path("all_profiles.jsonl"))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     arguments = parser.parse_args()
@@ -41,7 +44,7 @@ def main() -> None:
         parser.error(f"{arguments.data} has no profiles/*.npz")
     passed = read_log(arguments.log)
     wanted = [(name, method) for name in names for method in arguments.methods]
-    with httpx.Client(base_url=arguments.url, timeout=None) as client:
+    with service_at(arguments.url) as url, httpx.Client(base_url=url, timeout=None) as client:
         for name, method in (job for job in wanted if job not in passed):
             try:
                 record = check(client, load_profile(arguments.data, name), method)
@@ -54,6 +57,19 @@ def main() -> None:
     records = [passed[job] for job in wanted if job in passed]
     print_table([*HEADER, "warnings"], summarise(records, len(names)))
     sys.exit(len(records) < len(wanted))
+
+
+@contextmanager
+def service_at(url: str | None) -> Iterator[str]:
+    if url is not None:
+        yield url
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(Path(folder), warm_up=True)
+        try:
+            yield server.wait().url
+        finally:
+            server.stop()
 
 
 def read_log(path: Path) -> dict[tuple[str, str], Record]:

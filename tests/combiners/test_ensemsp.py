@@ -175,6 +175,28 @@ def test_the_search_stays_out_of_that_range():
     assert fitted.warnings == ()
 
 
+def test_the_chosen_lambda1_keeps_a_margin_on_every_fold_and_on_all_rows():
+    # With seed 138, the folds keep a margin that all rows together lose.
+    for seed in range(110, 150):
+        data = as_profiles(*simulate(30, 12, seed=seed, signal=0.7))
+        fitted = EnsemSP("lpboost", None, 0).fit(data, ACCURACY)
+        assert fitted.solver.objective < 0
+        given = EnsemSP("lpboost", fitted.method["lambda1"], 0)
+        for split in make_splits(data, seed=0):
+            assert given.fit(data.take(split.train), ACCURACY).solver.objective < 0
+
+
+def test_equal_accuracies_go_to_the_lower_log_loss():
+    scores, labels = simulate(90, 4, signal=7)
+    data = as_profiles(scores, labels, folds=np.arange(90) % 3)
+    assert (scores.argmax(axis=2) == labels[:, None]).all(axis=1).mean() > 0.9
+    by_accuracy, by_log_loss = (
+        EnsemSP("lpboost", None, 0).fit(data, FitContext(Metric(name))).method["lambda1"]
+        for name in ("accuracy", "log_loss")
+    )
+    assert by_accuracy == by_log_loss > 1
+
+
 def test_a_constant_model_is_left_out():
     scores, labels = timid_pool()
     scores[:, 3] = 0.5
@@ -188,7 +210,7 @@ def test_models_below_chance_still_give_weights_and_a_warning():
     fitted = EnsemSP().fit(as_profiles(scores, 1 - labels), context_with([(0, 1, 1.0)]))
     assert fitted.method["lambda1"] == 1
     assert fitted.formula.weights.sum() == pytest.approx(1)
-    assert codes(fitted.warnings) == ["lambda1_too_large"]
+    assert codes(fitted.warnings) == ["no_margin"]
 
 
 def test_too_few_rows_to_search_take_the_defaults():
@@ -205,12 +227,12 @@ def test_one_model_and_a_class_without_rows():
     assert np.isfinite(fitted.formula.calibration.offsets).all()
 
 
-def test_of_duplicates_the_first_takes_the_weight():
+def test_of_duplicates_one_takes_the_weight():
     scores, labels = simulate(200, 3)
     method = EnsemSP("lpboost", 3, 0)
     alone = method.fit(as_profiles(scores, labels), ACCURACY).formula.weights
     twice = method.fit(as_profiles(np.tile(scores, (1, 2, 1)), labels), ACCURACY).formula.weights
-    assert twice == pytest.approx([*alone, 0, 0, 0], abs=1e-9)
+    assert twice.reshape(2, 3).max(axis=0) == pytest.approx(alone, abs=1e-9)
 
 
 def test_a_weight_of_two_is_a_repeated_row():

@@ -107,11 +107,12 @@ class EnsemSP:
                 "or name the models' 'algorithms' for the prior.",
             )
         if not solution.has_margin:
-            fix = "The models have no margin to widen: use method auto."
+            code, fix = "no_margin", "It cannot go lower: use method auto."
             if self.lambda1 is not None and self.lambda1 > 1:
+                code = "lambda1_too_large"
                 fix = "Lower 'lambda1', or leave it out to have it cross-validated."
             yield Notice(
-                "lambda1_too_large",
+                code,
                 f"At lambda1 = {lambdas[0]:g} the optimal objective, {solution.objective:.3g}, is "
                 f"not negative, so the program favours the least confident models. {fix}",
             )

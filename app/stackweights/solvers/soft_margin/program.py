@@ -34,7 +34,7 @@ _THINNING = 7
 _UNSCREENED_PIECES = 2_000
 _FEWEST_SAMPLED_ROWS = 30
 # A sample's optimum is off by about √(M/n), which moves this many times √(nM) rows past the margin.
-_BAND = 3.0
+_BAND = 5.0
 # More models than this seldom have weight, so they need no wider band.
 _MOST_WEIGHTS = 50
 
