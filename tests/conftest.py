@@ -1,6 +1,6 @@
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["support.command", "support.service"]
+pytest_plugins = ["support.browser", "support.command", "support.service"]
 
 settings.register_profile(
     "seeded",

@@ -261,6 +261,13 @@ def test_rows_of_weight_zero_change_nothing():
     assert fit(sample_weight=weights).combiner == fit(SCORES[:150], LABELS[:150]).combiner
 
 
+def test_weights_may_be_a_range_and_their_scale_does_not_matter():
+    expected = fit(sample_weight=np.arange(1, 201) / 8).combiner.predict_proba(SCORES)
+    np.testing.assert_allclose(
+        fit(sample_weight=range(1, 201)).combiner.predict_proba(SCORES), expected
+    )
+
+
 def test_accuracy_on_uneven_classes_gets_a_warning():
     assert "95.0%" in warning(fit(labels=np.arange(200) < 10, method="type1"), "uneven_classes")
 

@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,22 @@ from stackweights.errors import InputError, show
 
 
 def write_document(path: str | PathLike[str], document: Mapping[str, Any]) -> None:
-    """Replace the file in one step, so that a failure leaves the old one whole."""
     text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    write_bytes(path, [text.encode()])
+
+
+def write_bytes(path: str | PathLike[str], chunks: Iterable[bytes]) -> None:
+    """Replace the file in one step, so that a failure leaves the old one whole."""
     target = Path(path)
     if target.is_symlink() or (target.exists() and not target.is_file()):
-        target.write_text(text, encoding="utf-8")
+        # A link, a pipe or a device is written through, not replaced.
+        with target.open("wb") as file:
+            file.writelines(chunks)
         return
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_text(text, encoding="utf-8")
+        with draft.open("wb") as file:
+            file.writelines(chunks)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None

@@ -56,7 +56,7 @@ def to_array(value: Any, subject: str, field: str = "scores") -> NDArray[Any]:
     """A rectangular array: of numbers where it can be, with NaN for null, else of objects."""
     if hasattr(value, "to_numpy"):
         value = value.to_numpy()
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, list | tuple | range):
         value = np.asarray(value) if hasattr(value, "__array__") else np.array([value], object)
         if value.dtype.kind != "O":
             return np.atleast_1d(value)
@@ -88,6 +88,11 @@ def to_floats(array: NDArray[Any], subject: str, field: str = "scores") -> Float
             message = f"{subject} has {show(cell)} at row {row}. Give a number there."
             raise InputError("not_a_number", message, field)
     return numbers.reshape(array.shape)
+
+
+def has_fractions(numbers: NDArray[Any]) -> bool:
+    """Whether any is not whole, and so cannot be a label."""
+    return bool((numbers > np.floor(numbers)).any())
 
 
 def _is_sequence(item: Any) -> bool:

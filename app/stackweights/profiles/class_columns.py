@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.errors import InputError, Notice, show, show_all, suggest
-from stackweights.profiles.arrays import to_array, to_floats
+from stackweights.profiles.arrays import has_fractions, to_array, to_floats
 from stackweights.profiles.data import Expected, Label
 from stackweights.profiles.labels import factorise, match_classes
 
@@ -59,7 +59,7 @@ def _are_shares(group: dict[Any, Any]) -> bool:
     totals = np.sum(arrays, axis=0)
     totals = totals[np.isfinite(totals)]
     if len(group) > 2:
-        return any((array % 1 > 0).any() for array in arrays) or bool((totals == 1).all())
+        return any(map(has_fractions, arrays)) or bool((totals == 1).all())
     return any(np.allclose(totals, total, rtol=0.02, atol=1e-6) for total in (0, 1, 100))
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stackweights.errors import InputError, Notice, show, show_all
 from stackweights.fields import check_text
-from stackweights.profiles.arrays import named_columns, to_array, to_floats
+from stackweights.profiles.arrays import has_fractions, named_columns, to_array, to_floats
 from stackweights.profiles.class_columns import group_by_model, read_class_columns
 from stackweights.profiles.data import Expected
 
@@ -85,7 +85,7 @@ def _holds_whole_profiles(array: NDArray[Any], expected: Expected) -> bool:
     if expected.models is not None:
         return bool(array.shape[1] == len(expected.models) * n_classes)
     is_one_model = array.shape[1] == n_classes > 2 and array.dtype.kind == "f"
-    return bool(is_one_model and (array % 1 > 0).any())
+    return is_one_model and has_fractions(array)
 
 
 def _check_size(array: NDArray[Any], expected: Expected) -> None:

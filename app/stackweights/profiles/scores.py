@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.errors import InputError, show, show_all
-from stackweights.profiles.arrays import to_floats
+from stackweights.profiles.arrays import has_fractions, to_floats
 from stackweights.profiles.data import Expected, Floats, Label, row_blocks
 from stackweights.profiles.labels import factorise, match_classes
 from stackweights.profiles.layouts import Arranged
@@ -94,7 +94,7 @@ def _fill_votes(
     # With the classes 0 and 1, a share of votes reads the same as a label.
     shares_agree = match_classes([0, 1], classes) == [1 - expected.positive, expected.positive]
     may_be_scores = kind is None or (shares_agree and len(classes) == 2)
-    if may_be_scores and part.dtype.kind == "f" and (part[:_GLANCE_ROWS] % 1 > 0).any():
+    if may_be_scores and part.dtype.kind == "f" and has_fractions(part[:_GLANCE_ROWS]):
         return False
     votes = factorise(part)
     positions = match_classes(votes.values, classes)
