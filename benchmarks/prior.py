@@ -5,6 +5,7 @@ training of the scaler and the similarities.
 """
 
 import argparse
+import itertools
 from collections import defaultdict
 
 import numpy as np
@@ -20,7 +21,7 @@ VIEWS = {
 GAIN_TARGET = 0.05
 
 
-def order_accuracy(prior: Prior, task: Task, similarity: str, view: str, metric: str) -> float:
+def order_accuracy(prior: Prior, task: Task, metric: str, view: str, similarity: str) -> float:
     """The share of the task's untied pairs that are ordered correctly. No ordering earns half."""
     measured = next(one for one in task.measurements if one.metric == metric)
     sign = 1 if measured.higher_is_better else -1
@@ -43,8 +44,8 @@ def held_out_accuracies(
         prior = corpus.without(fold.tolist())
         for task in (task for task in corpus.tasks if task.family in fold):
             scored.append(task.family)
-            for key in ((m, v, s) for m in metrics for v in VIEWS for s in SIMILARITIES):
-                accuracies[key].append(order_accuracy(prior, task, key[2], key[1], key[0]))
+            for case in itertools.product(metrics, VIEWS, SIMILARITIES):
+                accuracies[case].append(order_accuracy(prior, task, *case))
     return {key: np.array(values) for key, values in accuracies.items()}, scored
 
 
@@ -72,8 +73,8 @@ def main() -> None:
             f"{accuracies[metric, view, name].mean():.3f} ({with_error(gain, families, '+')})"
             for name, gain in gains.items()
         ]
-        verdicts = [best >= GAIN_TARGET, gains["mlpu"].mean() >= 0]
-        verdicts = ["yes" if met else "no" for met in verdicts]
+        met = (best >= GAIN_TARGET, gains["mlpu"].mean() >= 0)
+        verdicts = ["yes" if one else "no" for one in met]
         rows.append([metric, view, with_error(uniform, families), *cells, *verdicts])
     targets = [f"best gain ≥ {GAIN_TARGET}", "mlpu ≥ uniform"]
     print_table(["ordered by", "given", "uniform", *learned, *targets], rows)

@@ -18,7 +18,8 @@ WRITTEN = {
     "gradient_boosting": "HistGradientBoostingClassifier GBM_grid_1",
     "decision_tree": "DecisionTreeClassifier rpart tree C4.5",
     "naive_bayes": "GaussianNB",
-    None: "model_0 resnet_lr_0.1 bert_cat IsolationForest rf_xgb_blend svm_poly surf é classifier",
+    None: "model_0 resnet_lr_0.1 bert_cat IsolationForest rf_xgb_blend svm_poly surf é classifier "
+    "LogitBoost NBTree",
 }
 
 

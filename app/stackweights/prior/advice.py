@@ -12,7 +12,7 @@ from stackweights.prior.meta.extract import compute_meta
 from stackweights.prior.meta.names import Meta
 from stackweights.prior.orderings import mean_reliabilities
 
-# The most accurate on held-out families, with all meta-features and with sizes alone.
+# The most accurate on held-out families, and level with the others on sizes alone.
 _BEST_SIMILARITY = "forest"
 
 

@@ -42,6 +42,7 @@ _WEAK = frozenset(
     {"ada", "ann", "cat", "cb", "dt", "et", "etc", "forest", "gb", "lr", "nb", "nn", "tree", "xt"}
     | {"cart", "logit", "logistic", "ranger", "deeplearning"}
 )
+_BOOSTERS = frozenset({"adaboost", "catboost", "gradient_boosting", "lightgbm", "xgboost"})
 _FILLERS = frozenset(
     {"oof", "test", "pred", "preds", "model", "my", "best", "tuned", "classif", "sklearn"}
 )
@@ -78,10 +79,12 @@ def recognise_algorithm(name: str) -> str | None:
         del words[0]
     keys = _aliases_in(words)
     strong = {_BY_KEY[key] for key in keys.values() if key not in _WEAK}
-    found = strong or ({_BY_KEY[keys[0]]} if 0 in keys else set())
+    found = strong or ({_BY_KEY[key] for key in keys.values()} if 0 in keys else set())
     if len(found) != 1:
         return None
     algorithm = found.pop()
+    if algorithm not in _BOOSTERS and {"boost", "boosted"}.intersection(words):
+        return None  # as in LogitBoost: another algorithm, which boosts this one
     if algorithm == "svm_rbf" and {"poly", "polynomial", "sigmoid"}.intersection(words):
         return None
     return "svm_linear" if algorithm == "svm_rbf" and "linear" in words else algorithm

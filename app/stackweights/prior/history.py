@@ -102,7 +102,7 @@ class History:
         return sorted(self.counts, key=lambda name: (-self.counts[name], name))[:count]
 
     def _dense_scores(self, algorithm: str) -> tuple[Floats, Mask]:
-        """[tasks] scores, higher being better and 0 where there is none, and which tasks have one."""
+        """[tasks] scores (higher is better; 0 for none), and which tasks have one."""
         scores, present = np.zeros(self.n_tasks), np.zeros(self.n_tasks, dtype=bool)
         if algorithm in self._scores:
             tasks, values = self._scores[algorithm]
