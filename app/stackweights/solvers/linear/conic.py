@@ -68,7 +68,7 @@ class Conic:
             if not np.isfinite(values).all():
                 continue
             values, objective = self._with_exact_zeros(loss, strength, values)
-            status = certify(objective, objective - bound, tolerance, iterations, started)
+            status = certify(objective, abs(objective - bound), tolerance, iterations, started)
             if best is None or status.status == "optimal" or objective < best.status.objective:
                 best = Solution(self.entries.weights(values), status, values)
             if status.status == "optimal":

@@ -1,10 +1,15 @@
 """The margins `r_y − r_k` as a linear map of the free weights, and chosen rows of that map."""
 
+from functools import cached_property
+
 import numpy as np
 
 from stackweights.profiles.data import Floats, Indices
-from stackweights.solvers.linear.rows import DenseRows, Rows
-from stackweights.solvers.linear.tying import Opposed, Tying, Untied, flatten
+from stackweights.solvers.linear.rows import DenseRows, PairedRows, Rows
+from stackweights.solvers.linear.tying import Opposed, PerClass, Tying, Untied, flatten
+
+# A problem whose rows have no more cells than this is solved without compiled code.
+_SMALL_CELLS = 30_000
 
 
 class Margins:
@@ -21,12 +26,31 @@ class Margins:
         self.tying = Opposed(n_models, 2) if self.is_binary and isinstance(tying, Untied) else tying
         self.n_free = self.tying.n_free
         self.n_places = 1 if self.is_binary else n_classes
+        self.is_small = self.n_places * self.n_samples * self.n_free <= _SMALL_CELLS
+        self.is_dense = self.is_small or self.is_binary or not isinstance(tying, PerClass | Untied)
         if self.is_binary:
             self._signs = 2.0 * labels - 1
         else:
             self._own = labels * self.n_samples + np.arange(self.n_samples)
         # The margins of the fixed part of the weights.
         self.fixed = None if tying.offset is None else self._of_full(tying.offset)
+
+    @cached_property
+    def row_norm(self) -> float:
+        """The typical squared length of a row."""
+        size = self.n_places * self.n_samples
+        samples, own, rival = self.locate(np.arange(0, size, size // 32 | 1))
+        rows = self.tying.differences(self.scores, samples, own, rival)
+        return float(np.vdot(rows, rows)) / len(rows)
+
+    @cached_property
+    def rough(self) -> "Margins | None":
+        """This map in single precision, where that is quicker and its rounding is harmless."""
+        if self.is_dense or not isinstance(self.tying, Untied):
+            return None
+        if not 1e-2 < max(self.scores.max(), -self.scores.min()) <= 10:
+            return None
+        return Margins(self.scores.astype(np.float32), self.labels, self.tying)
 
     def take(self, samples: Indices) -> "Margins":
         return Margins(self.scores.take(samples, axis=0), self.labels[samples], self.tying)
@@ -69,7 +93,15 @@ class Margins:
         return samples, self.labels[samples], rival
 
     def rows(self, places: Indices) -> Rows:
-        return DenseRows(self.tying.differences(self.scores, *self.locate(places)))
+        samples, own, rival = self.locate(places)
+        if self.is_dense:
+            return DenseRows(self.tying.differences(self.scores, samples, own, rival))
+        if isinstance(self.tying, Untied):
+            table, plus, minus = flatten(self.scores), samples, samples
+        else:
+            table = self.scores[np.concatenate([samples, samples]), :, np.concatenate([own, rival])]
+            plus, minus = np.arange(2 * len(places)).reshape(2, -1)
+        return PairedRows(table, np.stack([plus, minus, own, rival], axis=1), self.n_places)
 
     def _of_full(self, full: Floats) -> Floats:
         if not self.is_binary:

@@ -54,6 +54,10 @@ class Tying(ABC):
         full = self.expand(point) if self.offset is None else self.expand(point) + self.offset
         return full.reshape(self.n_classes, self.n_models, self.n_classes)
 
+    def sum_rule(self) -> Floats:
+        """[d] the free weights nearest to 1 on each model's score for the class."""
+        return self.collapse(np.tile(np.eye(self.n_classes), self.n_models))
+
     def forward(self, scores: Floats, point: Floats) -> Floats:
         """[N, n] the class scores of `Q u`."""
         return self.expand(point) @ flatten(scores).T
@@ -77,6 +81,9 @@ class _OwnClass(Tying):
     @abstractmethod
     def _from_table(self, table: Floats) -> Floats:
         """The transpose of `_table`."""
+
+    def sum_rule(self) -> Floats:
+        return self._from_table(np.ones((self.n_models, self.n_classes)))
 
     def expand(self, point: Floats) -> Floats:
         full = np.eye(self.n_classes)[:, None, :] * self._table(point)
@@ -112,6 +119,11 @@ class PerModel(_OwnClass):
         rows /= math.sqrt(self.n_classes)
         return rows
 
+    def forward(self, scores: Floats, point: Floats) -> Floats:
+        if self.n_classes <= _FEW_CLASSES:
+            return super().forward(scores, point)
+        return np.ascontiguousarray((self.weights(point) @ scores).T)
+
     def _table(self, point: Floats) -> Floats:
         return np.repeat(self.weights(point)[:, None], self.n_classes, axis=1)
 
@@ -146,6 +158,10 @@ class Untied(Tying):
     @property
     def n_free(self) -> int:
         return self.n_models * self.n_classes**2
+
+    def sum_rule(self) -> Floats:
+        # Centring over the classes changes no margin, and lowers the penalty.
+        return np.tile(np.eye(self.n_classes) - 1 / self.n_classes, self.n_models).ravel()
 
     def expand(self, point: Floats) -> Floats:
         return point.reshape(self.n_classes, -1)

@@ -1,0 +1,87 @@
+"""Compiled arithmetic on rows of margins, which never builds the rows.
+
+Row `r` has `index[r] = (plus, minus, own, rival)`. It is `table[plus]` in block `own` of the
+[blocks, L] weights, less `table[minus]` in block `rival` unless that is −1.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from stackweights.profiles.data import Floats, Indices
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Reordered sums let the loops use vector instructions. Infinities keep their meaning.
+_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+def compiled(function: _Function) -> _Function:
+    try:
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """For helpers that only kernels call."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(**options, **_OPTIONS)(function))
+
+
+@inlined
+def dot(left: Floats, i: int, right: Floats, j: int, length: int) -> float:
+    total = 0.0
+    for c in range(length):
+        total += left[i, c] * right[j, c]
+    return total
+
+
+@inlined
+def add(target: Floats, i: int, source: Floats, j: int, length: int, factor: float) -> None:
+    for c in range(length):
+        target[i, c] += factor * source[j, c]
+
+
+@inlined
+def margin(table: Floats, index: Indices, row: int, weights: Floats) -> float:
+    total = dot(table, index[row, 0], weights, index[row, 2], table.shape[1])
+    if index[row, 3] >= 0:
+        total -= dot(table, index[row, 1], weights, index[row, 3], table.shape[1])
+    return total
+
+
+@inlined
+def add_row(table: Floats, index: Indices, row: int, weights: Floats, factor: float) -> None:
+    add(weights, index[row, 2], table, index[row, 0], table.shape[1], factor)
+    if index[row, 3] >= 0:
+        add(weights, index[row, 3], table, index[row, 1], table.shape[1], -factor)
+
+
+@inlined
+def product(table: Floats, index: Indices, row: int, other: int) -> float:
+    """The inner product of two rows, which meet only in the blocks that they share."""
+    if index[row, 3] < 0:
+        return dot(table, index[row, 0], table, index[other, 0], table.shape[1])
+    total = 0.0
+    for side in range(2):
+        block = index[row, 2 + side]
+        if block == index[other, 2] or block == index[other, 3]:
+            other_side = 0 if block == index[other, 2] else 1
+            part = dot(table, index[row, side], table, index[other, other_side], table.shape[1])
+            total += part if side == other_side else -part
+    return total
+
+
+@compiled
+def margins(table: Floats, index: Indices, weights: Floats, out: Floats) -> None:
+    for row in range(len(index)):
+        out[row] = margin(table, index, row, weights)
+
+
+@compiled
+def combine(table: Floats, index: Indices, factors: Floats, out: Floats) -> None:
+    for row in range(len(index)):
+        if factors[row] != 0:
+            add_row(table, index, row, out, factors[row])

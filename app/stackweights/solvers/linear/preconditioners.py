@@ -1,0 +1,79 @@
+"""Approximate inverses of a smooth loss's Hessian, from rows sampled by their curvature."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stackweights.profiles.data import Floats, Indices
+from stackweights.solvers.linear.margins import Margins
+from stackweights.solvers.linear.tying import Untied, flatten
+
+Preconditioner = Callable[[Floats], Floats]
+
+_MOST_CELLS = 50_000_000
+
+
+def cost_in_passes(margins: Margins) -> float:
+    """Roughly how many products with the Hessian take as long as building a preconditioner."""
+    if margins.is_dense:
+        return 1 + _sample_size(margins.n_free) * margins.n_free**2 / (20 * margins.scores.size)
+    width = margins.n_free // margins.n_places
+    if margins.n_free * width > _MOST_CELLS:
+        return np.inf
+    return 3 + 2 * width**2 / margins.n_samples
+
+
+def precondition(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:
+    if not margins.is_dense:
+        return _class_by_class(margins, curvatures, ridge)
+    places, weights = _sample(curvatures, _sample_size(margins.n_free))
+    inverse = _invert(margins.rows(places).gram(weights), ridge)
+    return lambda vector: inverse @ vector
+
+
+def _class_by_class(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:
+    """For types 2 and 3: the diagonal block of each class's weights."""
+    n_classes, scores = margins.n_places, margins.scores
+    is_untied, width = isinstance(margins.tying, Untied), margins.n_free // n_classes
+    by_class = curvatures.reshape(n_classes, -1).copy()
+    by_class[margins.labels, np.arange(margins.n_samples)] = by_class.sum(axis=0)
+    inverses = np.empty((n_classes, width, width))
+    for k in range(n_classes):
+        samples, weights = _sample(by_class[k], max(4 * width, 300))
+        inputs = flatten(scores).take(samples, axis=0) if is_untied else scores[samples, :, k]
+        inputs *= np.sqrt(weights)[:, None]
+        inverses[k] = _invert(inputs.T @ inputs, ridge)
+
+    def apply(vector: Floats) -> Floats:
+        blocks = vector.reshape(n_classes, width, 1)
+        if not is_untied:
+            return (inverses @ blocks).ravel()
+        # Adding the same to every class changes no margin, so there only the ridge bends.
+        shared = blocks.mean(axis=0)
+        solved = inverses @ (blocks - shared)
+        return np.asarray(solved - solved.mean(axis=0) + shared / ridge).ravel()
+
+    return apply
+
+
+def _sample_size(n_free: int) -> int:
+    return max(1_000, min(40 * n_free, 1_000_000 // n_free), 3 * n_free)
+
+
+def _sample(curvatures: Floats, size: int) -> tuple[Indices, Floats]:
+    """A systematic sample in proportion to curvature, with weights that keep its sum."""
+    totals = np.cumsum(curvatures)
+    if len(totals) <= size or not totals[-1] > 0:
+        return np.arange(min(size, len(totals))), curvatures[:size]
+    step = totals[-1] / size
+    drawn = np.searchsorted(totals[:-1], (np.arange(size) + 0.5) * step)
+    places, counts = np.unique(drawn, return_counts=True)
+    return places, counts * step
+
+
+def _invert(gram: Floats, ridge: float) -> Floats:
+    """The inverse of `gram + ridge·I`, kept positive definite against rounding."""
+    scales = 1 / np.sqrt(gram.diagonal() * (1 + 1e-12) + ridge)
+    gram *= scales * scales[:, None]
+    np.fill_diagonal(gram, 1.0)
+    return np.asarray(np.linalg.inv(gram) * scales * scales[:, None])

@@ -1,0 +1,125 @@
+"""Squared hinge and logistic with `λ‖w‖²`: Newton steps by preconditioned conjugate gradients.
+
+The objective is `2λ`-strongly convex, so `‖gradient‖² / 4λ` is a duality gap.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from stackweights.profiles.data import Floats
+from stackweights.solvers.linear.continuation import scaled_sum_rule, solve_sample
+from stackweights.solvers.linear.margins import Margins
+from stackweights.solvers.linear.preconditioners import Preconditioner, cost_in_passes, precondition
+from stackweights.solvers.linear.problem import is_within
+from stackweights.solvers.linear.smooth_losses import LossAt, loss_named
+
+_MOST_STEPS = 300
+_MOST_CONJUGATE_STEPS = 100
+# With more samples than both of these, start from the solution on a share of them.
+_MANY_SAMPLES = 8_000
+_MANY_SAMPLES_PER_WEIGHT = 20
+_LOOSEST_FORCING = 0.3
+
+
+class Smooth:
+    def __init__(
+        self,
+        loss: str,
+        margins: Margins,
+        sample_weights: Floats,
+        strength: float,
+        start: Floats | None,
+    ) -> None:
+        self.margins = margins
+        self.loss = partial(
+            loss_named(loss, margins.is_binary), margins.spread(sample_weights), sample_weights
+        )
+        if start is not None:
+            self.point = start
+        elif margins.n_samples > max(_MANY_SAMPLES, _MANY_SAMPLES_PER_WEIGHT * margins.n_free):
+            self.point = solve_sample(partial(Smooth, loss), margins, sample_weights, strength)
+        else:
+            self.point, _ = scaled_sum_rule(margins, sample_weights, strength)
+        self.values = margins.at(self.point)
+        self.at = self.loss(self.values)
+        self.loss_gradient = margins.combine(self.at.slopes())
+        self.inverse: Preconditioner = np.copy
+        # Products with the Hessian since the preconditioner was built.
+        self.products = math.inf if margins.is_dense else 0.0
+
+    def solve(self, strength: float, tolerance: float) -> tuple[float, float, int]:
+        """The objective, the gap and the Newton steps."""
+        for steps in range(_MOST_STEPS + 1):
+            objective = self._objective(self.at, self.point, strength)
+            gradient = self.loss_gradient + 2 * strength * self.point
+            gap = float(gradient @ gradient) / (4 * strength)
+            # A start can be close in objective and still far in weights, so take at least one step.
+            if (steps and is_within(gap, objective, tolerance)) or steps == _MOST_STEPS or not gap:
+                break
+            # Ask more of each step as the gap closes, but no more than would close it.
+            relative_gap = gap / (objective + 1e-300)
+            forcing = max(relative_gap**0.25, 0.6 * math.sqrt(tolerance / relative_gap))
+            direction = self._newton_direction(
+                gradient, 2 * strength, min(forcing, _LOOSEST_FORCING)
+            )
+            if not self._advance(direction, float(gradient @ direction), strength):
+                break
+        return objective, gap, steps
+
+    def _objective(self, at: LossAt, point: Floats, strength: float) -> float:
+        return at.value + strength * float(point @ point + self.margins.tying.fixed_norm)
+
+    def _newton_direction(self, gradient: Floats, ridge: float, forcing: float) -> Floats:
+        """The step, with a residual of `forcing` times the gradient."""
+        if self.products >= cost_in_passes(self.margins):
+            self.inverse = precondition(self.margins, self.at.curvatures(), ridge)
+            self.products = 0
+        hessian = self._hessian()
+        direction, residual = np.zeros_like(gradient), -gradient
+        search = self.inverse(residual)
+        progress, goal = residual @ search, forcing**2 * (gradient @ gradient)
+        for _ in range(_MOST_CONJUGATE_STEPS):
+            bent = hessian(search) + ridge * search
+            self.products += 1
+            bend = search @ bent
+            if not (bend > 0 and progress > 0):
+                break
+            length = progress / bend
+            direction, residual = direction + length * search, residual - length * bent
+            if residual @ residual <= goal:
+                break
+            scaled = self.inverse(residual)
+            previous, progress = progress, residual @ scaled
+            search = scaled + progress / previous * search
+        return direction
+
+    def _hessian(self) -> Callable[[Floats], Floats]:
+        """The loss's Hessian as a product. It only steers, so single precision may do."""
+        rough = self.margins.rough or self.margins
+        bend, precision = self.at.bending(rough.scores.dtype), rough.scores.dtype
+
+        def product(vector: Floats) -> Floats:
+            size = np.abs(vector).max() or 1.0
+            bent = rough.combine(bend(rough.apply((vector / size).astype(precision))))
+            return np.asarray(bent.astype(np.float64) * size)
+
+        return product
+
+    def _advance(self, direction: Floats, slope: float, strength: float) -> bool:
+        """Step as far as lowers the objective enough; false if no step does."""
+        objective, length = self._objective(self.at, self.point, strength), 1.0
+        change = self.margins.apply(direction)
+        while slope < 0 and length > 1e-20:
+            point, values = self.point + length * direction, self.values + length * change
+            at = self.loss(values)
+            rise = self._objective(at, point, strength) - objective
+            # Close to the optimum, rounding hides the decrease while the gradient still shrinks.
+            if rise <= 1e-4 * length * slope + 1e-15 * objective:
+                self.point, self.values, self.at = point, values, at
+                self.loss_gradient = self.margins.combine(at.slopes())
+                return True
+            length *= min(0.5, max(0.1, slope * length / (2 * (slope * length - rise))))
+        return False
