@@ -155,9 +155,18 @@ def test_an_outage_gives_503_only_where_storage_is_needed_and_heals(start_server
         assert metric(server, "stackweights_database_up") == 0
         wait_until(lambda: worker.events("queue_unavailable"))
         postgres.start()
+        wait_until(lambda: len(worker.events("queue_connected")) == 2)
         assert client.get("/ready").status_code == 200
         after = submit(server, fit_body())
         assert not worker.events("job_ended")
         assert client.delete(running).json()["attempts"] == 1
         assert wait_for_job(server, after)["status"] == "succeeded"
         assert (worker.stop(), server.stop()) == (0, 0)
+
+
+def test_a_warmed_server_has_its_processes_before_the_first_fit(start_server):
+    server = start_server(warm_up=True)
+    processes = server.pool_processes()
+    assert wait_for_job(server, submit(server, fit_body()))["status"] == "succeeded"
+    assert server.pool_processes() == processes
+    assert not server.events("internal_error")

@@ -15,6 +15,7 @@ from stackweights.api.middleware import RequestMiddleware
 from stackweights.api.openapi import complete_openapi
 from stackweights.api.responses import install_error_handlers
 from stackweights.jobs.pool import Pool
+from stackweights.jobs.warm_up import load_readers
 from stackweights.jobs.worker import open_runner
 from stackweights.settings import Settings
 from stackweights.storage.database import Database
@@ -62,9 +63,12 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
 async def _lifespan(
     settings: Settings, database: Database, stopping: asyncio.Event, _app: FastAPI
 ) -> AsyncIterator[dict[str, Service]]:
-    async with open_runner(settings, database) as (runner, queue):
+    async with open_runner(settings, database, stopping) as (runner, queue):
         fit_pool, folder = runner.pool, runner.spool_folder
-        readers = Pool(settings, folder, size=fit_pool.size)
+        readers = Pool(
+            settings, folder, size=fit_pool.size, warm_up=load_readers if settings.warm_up else None
+        )
+        await readers.start(count=1)
         service = Service(
             settings, database, Metrics(database, fit_pool), queue, folder, fit_pool, readers
         )

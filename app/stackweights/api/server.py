@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import socket
+from types import FrameType
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -58,16 +59,17 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        for listener in sockets or ():
-            host, port = listener.getsockname()[:2]
+        if sockets and not self.should_exit:
+            host, port = sockets[0].getsockname()[:2]
             url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
             keys = "required" if needs_keys(self._settings) else "off"
             logger.info("listening", extra={"url": url, "docs": f"{url}/docs", "keys": keys})
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Jobs and requests wind down side by side, within one shutdown time."""
-        self._stopping.set()
-        await super().shutdown(sockets)
+        super().handle_exit(sig, frame)
+        with contextlib.suppress(RuntimeError):  # The loop may have ended already.
+            asyncio.get_running_loop().call_soon_threadsafe(self._stopping.set)
 
 
 def serve(settings: Settings) -> None:

@@ -21,12 +21,14 @@ class Status(BaseModel):
     release: str
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health", response_model=Status, summary="Is the server alive?")
 async def health() -> Response:
     """Answers even while every process is fitting, and while the database is down."""
     return json_response({"status": "ok", "release": RELEASE})
 
 
+@router.head("/ready", include_in_schema=False)
 @router.get(
     "/ready",
     response_model=Status,

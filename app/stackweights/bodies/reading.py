@@ -18,7 +18,16 @@ from stackweights.limits import Limits
 _PIECE_BYTES = 1024**2
 _UNNAMED_PARTS = ("", "file", "files", "files[]", "scores")
 # In a form these are read as JSON. All other parts stay text, since a column may be named 1.
-_TYPED_PARTS = ("prior", "evaluate", "store", "seed", "max_models", "max_cost", "threshold")
+_TYPED_PARTS = (
+    "prior",
+    "evaluate",
+    "store",
+    "seed",
+    "max_models",
+    "max_cost",
+    "threshold",
+    "by_position",
+)
 # A file sent under one of these names holds JSON, not scores.
 _JSON_PARTS = ("options", "combiner")
 

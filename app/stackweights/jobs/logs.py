@@ -48,5 +48,6 @@ def configure_logging(level: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("stackweights").setLevel(level.upper())
     logging.captureWarnings(True)
-    # It warns of each malformed form, which the caller is already told about.
-    logging.getLogger("python_multipart").setLevel(logging.ERROR)
+    # These warn of each malformed form and each failed connection, which we report ourselves.
+    for name in ("python_multipart", "psycopg.pool"):
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -166,10 +166,10 @@ class Pool:
     def busy(self) -> int:
         return self.size - len(self._free)
 
-    async def start(self) -> None:
-        """Warm every process. Without a warm-up, each starts when it is first needed."""
+    async def start(self, count: int | None = None) -> None:
+        """Warm `count` processes, or all, if there is a warm-up. Others start when needed."""
         if self._warms_up:
-            await asyncio.gather(*(slot.start() for slot in self._slots))
+            await asyncio.gather(*(slot.start() for slot in self._slots[:count]))
 
     async def close(self) -> None:
         self._is_closed = True

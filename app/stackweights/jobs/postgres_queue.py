@@ -28,7 +28,7 @@ _QUEUED_WITHOUT_TICKET = sa.text("""
 # A worker that dies leaves its ticket taken for ever.
 _DELETE_SPENT_TICKETS = sa.text("""
     DELETE FROM procrastinate_jobs AS ticket
-    WHERE status = 'doing' AND NOT EXISTS (
+    WHERE status = 'doing' AND task_name = 'fit' AND NOT EXISTS (
         SELECT FROM jobs
         WHERE jobs.id = ticket.args ->> 'job_id'
         AND (finished_at IS NULL OR finished_at > now() - interval '1 minute')
@@ -52,7 +52,6 @@ class PostgresQueue:
         with self._runner.database.write(lock="tickets") as connection:
             for job_id in connection.scalars(_QUEUED_WITHOUT_TICKET).all():
                 self._issue(connection, job_id, priority=1)
-            connection.execute(_DELETE_SPENT_TICKETS)
 
     def wake(self) -> None:
         """Postgres notifies the workers when a ticket is committed."""
@@ -66,8 +65,9 @@ class PostgresQueue:
             await asyncio.wait([worker, stop], return_when=asyncio.FIRST_COMPLETED)
             worker.cancel()
             await asyncio.wait([worker])
-            if not worker.cancelled() and (error := worker.exception()):
-                logger.warning("queue_unavailable", extra={"cause": type(error).__name__})
+            error = None if worker.cancelled() else worker.exception()
+            if not stop.done():
+                logger.warning("queue_unavailable", extra={"cause": error and type(error).__name__})
             await asyncio.wait([stop], timeout=RETRY_SECONDS)
         await self._runner.wind_down(self._running)
 
@@ -78,13 +78,16 @@ class PostgresQueue:
             kwargs=url.translate_connect_args(username="user", database="dbname") | dict(url.query),
             min_size=1,
             max_size=4,
-            timeout=5,
-            reconnect_timeout=5,
+            timeout=3,
+            reconnect_timeout=3,
         )
         app = procrastinate.App(connector=connector)
         app.task(name=_TASK)(self._run_ticket)
+        # Without a periodic task, Procrastinate does not notice that its listener has died.
+        app.periodic(cron="0 * * * *")(app.task(name="sweep")(self._sweep))
         try:
             await app.open_async()
+            logger.info("queue_connected")
             await app.run_worker_async(
                 concurrency=runner.pool.size,
                 delete_jobs="always",
@@ -104,6 +107,10 @@ class PostgresQueue:
     async def _run_job(self, job_id: str) -> None:
         with contextlib.suppress(UnavailableError):
             await self._runner.run_job(job_id)
+
+    def _sweep(self, timestamp: int) -> None:
+        with contextlib.suppress(UnavailableError), self._runner.database.write() as connection:
+            connection.execute(_DELETE_SPENT_TICKETS)
 
     def _issue(self, connection: sa.Connection, job_id: str, priority: int) -> None:
         driver = connection.connection.driver_connection

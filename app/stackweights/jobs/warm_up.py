@@ -16,14 +16,18 @@ _METHODS = ("auto", "type2", "lpboost", "greedy")
 def warm_up(database_url: str) -> None:
     """Load the methods, the readers and the prior, and fit a few rows."""
     compile_kernels()
-    importlib.import_module("stackweights.jobs.tasks")
-    for reader in ("read_npz", "read_fit_files"):
-        getattr(files, reader)
+    load_readers()
     load_prior(process.database(database_url))
     labels = np.arange(60) % 2
     scores = np.random.default_rng(0).uniform(0, 0.7, size=(60, 3)) + 0.3 * labels[:, None]
     for method in _METHODS:
         fit(scores, labels, method=method, prior=False, evaluate=method == "auto")
+
+
+def load_readers() -> None:
+    importlib.import_module("stackweights.jobs.tasks")
+    for reader in ("read_npz", "read_fit_files"):
+        getattr(files, reader)
 
 
 def compile_kernels() -> None:

@@ -46,9 +46,12 @@ class Queue(Protocol):
 
 @contextlib.asynccontextmanager
 async def open_runner(
-    settings: Settings, database: Database
+    settings: Settings, database: Database, stopping: asyncio.Event
 ) -> AsyncIterator[tuple[Runner, Queue]]:
-    """Start the fit processes and the queue's upkeep; stop both on the way out."""
+    """Start the fit processes and the queue's upkeep; stop both on the way out.
+
+    `stopping` cuts the warm-up short.
+    """
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stackweights-")))
         pool = Pool(
@@ -59,7 +62,10 @@ async def open_runner(
             warm_up=partial(warm_up, settings.database_url) if settings.warm_up else None,
         )
         stack.push_async_callback(pool.close)
-        await pool.start()
+        waits = [asyncio.create_task(wait) for wait in (pool.start(), stopping.wait())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
         runner = Runner(settings, database, pool, folder)
         queue = _queue_for(runner)
         stack.callback(asyncio.create_task(runner.keep_up(queue.redeliver)).cancel)
@@ -83,9 +89,11 @@ def run_worker(settings: Settings) -> None:
 async def _work(settings: Settings, database: Database) -> None:
     stopping = asyncio.Event()
     loop = asyncio.get_running_loop()
-    async with open_runner(settings, database) as (runner, queue):
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(
+            number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(stopping.set)
+        )
+    async with open_runner(settings, database, stopping) as (runner, queue):
         logger.info("worker_ready", extra={"fit_processes": runner.pool.size})
         await queue.consume(stopping)
     logger.info("stopped")
