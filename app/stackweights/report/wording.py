@@ -56,10 +56,12 @@ def counted(count: float, singular: str, plural: str | None = None) -> str:
 
 
 def text(value: Any) -> str:
-    """A class or an option: text as it is, anything else as in JSON."""
+    """A class or an option: texts as they are, anything else as in JSON."""
     if isinstance(value, str):
         return value
     if isinstance(value, float) and value % 1:
         return f"{value:.4g}"
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return " + ".join(value)
     written = json.dumps(value, ensure_ascii=False)
     return written if len(written) <= 120 else f"{written[:120]}…"
