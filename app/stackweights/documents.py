@@ -18,16 +18,18 @@ def write_document(path: str | PathLike[str], document: Mapping[str, Any]) -> No
 
 def write_bytes(path: str | PathLike[str], chunks: Iterable[bytes]) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
-    target = Path(path)
-    if target.is_symlink() or (target.exists() and not target.is_file()):
-        # A link, a pipe or a device is written through, not replaced.
-        with target.open("wb") as file:
+    if Path(path).exists() and not Path(path).is_file():
+        # A pipe or a device is written to, not replaced.
+        with Path(path).open("wb") as file:
             file.writelines(chunks)
         return
+    target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
             file.writelines(chunks)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
