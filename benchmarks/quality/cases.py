@@ -19,7 +19,7 @@ NOISY_ROWS = 400
 FLIPPED_SHARE = 0.3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     variant: str
     name: str

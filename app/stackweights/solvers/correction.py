@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from stackweights.profiles.data import Floats, Indices, Mask
-from stackweights.solvers.lbfgs import descend
+from stackweights.solvers.lbfgs import StopRule, descend
 from stackweights.solvers.pools import log_loss, loss_slopes
 from stackweights.solvers.projected_newton import Minimum
 
@@ -122,26 +122,34 @@ class Correction:
         return Curvature(np.linalg.inv(hessians), float(1 / (counts @ spread + self.scale_ridge)))
 
     def solve(
-        self,
-        base: Floats,
-        counts: Floats,
-        start: Floats,
-        curvature: Curvature,
-        tolerance: float,
-        *,
-        certify: bool = True,
+        self, base: Floats, counts: Floats, start: Floats, curvature: Curvature, tolerance: float
     ) -> Minimum:
-        """Without `certify`, stop as soon as the next step promises less than `tolerance`."""
+        """To a gap of `tolerance` times the objective, or times 1 if that is more."""
 
+        def is_done(value: float, gradient: Floats, _promise: float) -> bool:
+            return self._gap(gradient) <= tolerance * max(value, 1.0)
+
+        return self._descend(base, counts, start, curvature, is_done)
+
+    def approximate(
+        self, base: Floats, counts: Floats, curvature: Curvature, tolerance: float
+    ) -> Floats:
+        """From zero, until the next step promises less than `tolerance`."""
+
+        def is_done(_value: float, _gradient: Floats, promise: float) -> bool:
+            return promise <= tolerance
+
+        return self._descend(base, counts, self.start(), curvature, is_done).point
+
+    def _descend(
+        self, base: Floats, counts: Floats, start: Floats, curvature: Curvature, is_done: StopRule
+    ) -> Minimum:
         def precondition(gradient: Floats) -> Floats:
             table = (curvature.blocks @ gradient[1:].reshape(self.n_classes, -1, 1))[:, :, 0]
             if self.is_crossed:
                 # Adding the same to every class changes nothing but the penalty.
                 table -= table.sum(axis=0) / self.n_classes
             return np.append(curvature.scale * gradient[0], table)
-
-        def is_done(gradient: Floats, promise: float) -> bool:
-            return promise <= tolerance and (not certify or self._gap(gradient) <= tolerance)
 
         point, value, gradient, steps = descend(
             lambda point: self._evaluate(point, base, counts), start, precondition, is_done

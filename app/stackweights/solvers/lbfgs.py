@@ -11,25 +11,24 @@ _MOST_HALVINGS = 30
 _SUFFICIENT_DECREASE = 1e-4
 
 Pair = tuple[Floats, Floats, float]  # a step, the gradient's change, and their product
+# Gets the value, the gradient, and the decrease that the next step promises.
+StopRule = Callable[[float, Floats, float], bool]
 
 
 def descend(
     objective: Callable[[Floats], tuple[float, Floats]],
     start: Floats,
     precondition: Callable[[Floats], Floats],
-    is_done: Callable[[Floats, float], bool],
+    is_done: StopRule,
 ) -> tuple[Floats, float, Floats, int]:
-    """The last point, its value and gradient, and the number of steps.
-
-    `is_done` gets the gradient, and the decrease that the next step promises.
-    """
+    """The last point, its value and gradient, and the number of steps."""
     point = start
     value, gradient = objective(point)
     history: deque[Pair] = deque(maxlen=_MEMORY)
     for steps in range(_MOST_STEPS):
         direction = _direction(gradient, history, precondition)
         slope = float(gradient @ direction)
-        if is_done(gradient, -slope / 2):
+        if is_done(value, gradient, -slope / 2):
             return point, value, gradient, steps
         for halvings in range(_MOST_HALVINGS):
             step = 0.5**halvings * direction

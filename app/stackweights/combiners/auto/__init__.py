@@ -26,7 +26,8 @@ from stackweights.solvers.mixture import fit_mixture
 from stackweights.solvers.status import SolverStatus
 
 # Imagined rows that only this component explains. They decide when the real rows are few.
-_PRIOR_ROWS = {"calibrated_pool": 0.5, "corrected_pool": 0.5, "plain_mean": 0.1, "frequencies": 0.0}
+_PRIOR_ROWS = {"calibrated_pool": 1.5, "corrected_pool": 1.5, "plain_mean": 0.3}
+_PRIOR_ROWS_WITHOUT_SIGNAL = {"calibrated_pool": 1.5, "frequencies": 3.0}
 # A smaller share is not worth the models that it would make prediction run.
 _SMALLEST_SHARE = {"calibrated_pool": 0.03, "corrected_pool": 0.03, "plain_mean": 0.05}
 _EVIDENCE_FOR_FREQUENCIES = 3.0  # in summed log loss
@@ -82,7 +83,8 @@ def _choose_shares(held_out: dict[str, Floats], inputs: Inputs, folds: Folds) ->
     rows, names = folds.tested, list(held_out)
     own = np.arange(len(rows)), inputs.data.labels[rows]
     likelihoods = np.hstack([[each[own] for each in held_out.values()], np.eye(len(names))]) + 1e-12
-    counts = np.append(folds.counts[rows], [_PRIOR_ROWS[name] for name in names])
+    prior = _PRIOR_ROWS if inputs.has_signal else _PRIOR_ROWS_WITHOUT_SIGNAL
+    counts = np.append(folds.counts[rows], [prior.get(name, 0.0) for name in names])
     is_pool = np.array(names) != "frequencies"
     everything = fit_mixture(likelihoods, counts, normalise(np.ones(len(names))), 1e-8)
     pools = fit_mixture(likelihoods * is_pool[:, None], counts, normalise(1.0 * is_pool), 1e-8)

@@ -107,7 +107,7 @@ def offset_ridge(inputs: Inputs, plain: Candidate) -> float:
 
 
 def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candidate, Base]:
-    """A shrunken mean of the calibrated models, calibrated again. `ridge` is that of the offsets."""
+    """A shrunken mean of the calibrated models, calibrated again. `ridge` is on the offsets."""
     data, columns, floor = inputs.data, inputs.columns, inputs.floor
 
     def sharpen(probabilities: Floats) -> Floats:

@@ -9,11 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from stackweights.combiners.auto.candidates import (
-    FOLD_TOLERANCE,
+    RELATIVE_TOLERANCE,
     Base,
     Candidate,
     held_out_of,
-    tolerance_at,
 )
 from stackweights.combiners.auto.folds import Folds
 from stackweights.combiners.auto.inputs import Inputs
@@ -21,7 +20,6 @@ from stackweights.combiners.blend import Component, LogTerm
 from stackweights.parallel import map_folds
 from stackweights.profiles.data import Floats, Indices, Mask
 from stackweights.solvers.correction import Correction
-from stackweights.solvers.pools import log_loss
 from stackweights.solvers.projected_newton import Minimum
 
 _FLOOR = 0.1
@@ -32,7 +30,8 @@ _SCALE_RIDGE = 5.0
 _MOST_MODELS = 32
 _MOST_CROSSED_CLASSES = 12
 _MOST_CROSSED_FEATURES = 256
-_EVIDENCE_NEEDED = 0.25
+_FOLD_STOP = 0.05  # in summed log loss
+_EVIDENCE_NEEDED = 0.5
 
 
 class CorrectedPool:
@@ -45,21 +44,17 @@ class CorrectedPool:
         self._offset_ridge = offset_ridge
         self._is_crossed = inputs.data.n_classes <= _MOST_CROSSED_CLASSES
         self._use(self._choose_columns())
-        problem, start = self._problem, self._problem.start()
+        problem = self._problem
 
         def fit_fold(index: int) -> Floats:
             counts = folds.training_counts(folds.splits[index])
             # From zero: a start fitted on the held-out rows would flatter so many weights.
-            own = base.fold_logits[index]
-            tolerance = max(FOLD_TOLERANCE / 4, 10 * self._tolerance)
-            return problem.solve(
-                own, counts, start, self._curvature, tolerance, certify=False
-            ).point
+            return problem.approximate(base.fold_logits[index], counts, self._curvature, _FOLD_STOP)
 
         points = map_folds(fit_fold, range(len(folds.splits)), cells=problem.features.size)
         logits = [problem.logits(*pair) for pair in zip(points, base.fold_logits, strict=True)]
         self.held_out = held_out_of(logits, folds, inputs.data.n_classes)
-        self._start = np.mean(points, axis=0) if points else start
+        self._start = np.mean(points, axis=0)
 
     def _choose_columns(self) -> Indices:
         """The pool's models by weight, then the others by their own merit."""
@@ -78,7 +73,6 @@ class CorrectedPool:
         self._columns = columns
         self._problem = Correction(features, data.labels, data.n_classes, *ridges)
         self._curvature = self._problem.curvature(self._base, self._folds.counts)
-        self._tolerance = tolerance_at(log_loss(self._base, data.labels, self._folds.counts)[0] / 2)
 
     def _features(self, probabilities: Floats) -> Floats:
         logs = np.log(probabilities + _FLOOR)
@@ -99,7 +93,7 @@ class CorrectedPool:
 
     def _solve(self, start: Floats) -> Minimum:
         counts = self._folds.counts
-        return self._problem.solve(self._base, counts, start, self._curvature, self._tolerance)
+        return self._problem.solve(self._base, counts, start, self._curvature, RELATIVE_TOLERANCE)
 
     def _component(self, point: Floats) -> Component:
         assert self._pool.linear_pool is not None

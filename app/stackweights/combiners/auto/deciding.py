@@ -8,10 +8,10 @@ import numpy as np
 
 from stackweights.combiners.decision import TIE_TOLERANCE, Decision
 from stackweights.profiles.data import Floats
-from stackweights.profiles.metrics import _LABEL_SCORES, Labelled, Metric
+from stackweights.profiles.metrics import Labelled, Metric, score_totals
 
 # With this many rows in a typical smaller class, labels and probabilities count equally.
-_ROWS_FOR_HALF_TRUST = 3_000
+_ROWS_FOR_HALF_TRUST = 10_000
 _MOVES = np.linspace(-8, 8, 321)
 _MOVE_COST = 0.2
 _SWEEPS = 3
@@ -75,7 +75,7 @@ def _score_moves(ranked: Floats, mass: Floats, k: int, name: str, positive: int)
 
     weights = mass @ np.ones(n_classes)
     hits, called = totals(mass[everyone, rivals], mass[:, k]), totals(weights, weights)
-    return _LABEL_SCORES[name](hits, mass.sum(axis=0), called, positive)
+    return score_totals(name, hits, mass.sum(axis=0), called, positive)
 
 
 def _at_false_positive_rate(probabilities: Floats, truth: Labelled, rate: float) -> Decision:

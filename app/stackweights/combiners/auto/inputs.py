@@ -11,7 +11,6 @@ from stackweights.profiles.metrics import row_losses
 from stackweights.profiles.probabilities import softmax, to_probabilities
 
 _SAMPLE_CELLS = 200_000
-_OFF = True
 _FLOOR = 1e-3
 # A model without clear signal is still kept when it has this share of the best model's.
 _SIGNAL_SHARE = 0.05
@@ -79,7 +78,7 @@ def prepare(data: Profiles, strengths: Mapping[str, float]) -> Inputs:
 
 def _calibrate(logs: Floats, data: Profiles) -> tuple[float, float]:
     """One model's exponent, and the summed log loss that it saves over the class frequencies."""
-    calibration = fit_calibration(logs, data, offsets=_OFF)
+    calibration = fit_calibration(logs, data)
     loss = data.weights @ row_losses("log_loss", data.labels, calibration.apply(logs))
     entropy = -data.weights @ np.log(data.class_shares[data.labels])
     return calibration.scale, float(entropy - loss) * data.effective_rows

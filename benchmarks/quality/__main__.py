@@ -1,0 +1,122 @@
+"""Compare `auto` with its peers on test rows. The first run trains models and takes minutes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import parser_with_data, print_table
+from benchmarks.quality.cases import Case, cases
+from benchmarks.quality.history import losses_with_history
+from benchmarks.quality.scoring import auto_loss, peer_loss
+
+# Added to both losses of a ratio, so that a nearly perfect set does not decide the mean.
+_CUSHION = 0.01
+_PEERS = {
+    "autogluon": "AutoGluon",
+    "temperature": "AutoGluon with temperature scaling",
+    "stacking": "logistic stacking",
+}
+_LOSSES = {
+    "log_loss": "log loss",
+    "accuracy": "error",
+    "balanced_accuracy": "balanced error",
+    "roc_auc": "1 − ROC AUC",
+    "average_precision": "1 − average precision",
+}
+_HEADER = [
+    "profiles",
+    "loss",
+    "over",
+    "sets",
+    "ratio",
+    "check third",
+    "better on",
+    "worst",
+    "mean difference",
+    "target",
+]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    variant: str
+    metric: str
+    peer: str
+    target: float | None = None
+
+
+_COMPARISONS = (
+    Comparison("full", "log_loss", "autogluon", 0.925),
+    Comparison("full", "log_loss", "temperature", 0.945),
+    Comparison("full", "log_loss", "stacking", 0.945),
+    Comparison("full", "accuracy", "autogluon", 0.97),
+    Comparison("full", "balanced_accuracy", "autogluon", 0.89),
+    Comparison("full", "roc_auc", "autogluon", 1),
+    Comparison("full", "average_precision", "autogluon", 1),
+    Comparison("small", "log_loss", "autogluon", 0.96),
+    Comparison("noisy", "log_loss", "autogluon"),
+    *(Comparison(kind, "log_loss", peer, 1) for kind in ("boosted", "experts") for peer in _PEERS),
+)
+
+
+class Benchmark:
+    def __init__(self, data: Path, cache_folder: Path) -> None:
+        self.cache_folder = cache_folder
+        self.cases = cache(lambda variant: list(cases(data, cache_folder, variant)))
+        self.auto_loss = cache(auto_loss)
+
+    def against_peers(self) -> Iterator[list[str]]:
+        for row in _COMPARISONS:
+            chosen = self.cases(row.variant)
+            if row.metric in ("roc_auc", "average_precision"):
+                chosen = [case for case in chosen if case.scores.shape[2] == 2]
+            ours = [self.auto_loss(case, row.metric) for case in chosen]
+            theirs = [peer_loss(case, row.metric, row.peer, self.cache_folder) for case in chosen]
+            names = [row.variant, _LOSSES[row.metric], _PEERS[row.peer]]
+            yield names + _summarise(chosen, ours, theirs, row.target)
+
+    def with_history(self) -> Iterator[list[str]]:
+        for variant in ("full", "small", "noisy"):
+            for metric in ("log_loss", "accuracy"):
+                chosen, ours = zip(*losses_with_history(self.cases(variant), metric), strict=True)
+                theirs = [self.auto_loss(case, metric) for case in chosen]
+                names = [variant, _LOSSES[metric], "auto without the prior"]
+                yield names + _summarise(chosen, ours, theirs, None)
+
+
+def _summarise(
+    chosen: Sequence[Case], ours: Sequence[float], theirs: Sequence[float], target: float | None
+) -> list[str]:
+    """Ratios are geometric means, with a standard error over the sets."""
+    logs = np.log(np.add(ours, _CUSHION) / np.add(theirs, _CUSHION))
+    ratio = np.exp(logs.mean())
+    return [
+        str(len(logs)),
+        f"{ratio:.3f} ± {ratio * logs.std(ddof=1) / np.sqrt(len(logs)):.3f}",
+        f"{np.exp(logs[[case.is_check for case in chosen]].mean()):.3f}",
+        f"{np.mean(logs < 0):.0%}",
+        f"{np.exp(logs.max()):.2f}",
+        f"{np.mean(ours) - np.mean(theirs):+.4f}",
+        "" if target is None else f"≤ {target:g}: {'met' if ratio <= target else 'MISSED'}",
+    ]
+
+
+def main() -> None:
+    parser = parser_with_data(__doc__)
+    parser.add_argument(
+        "--cache",
+        type=Path,
+        default=Path(".cache/quality"),
+        help="where trained profiles and AutoGluon's weights are kept between runs",
+    )
+    parser.add_argument("--prior", action="store_true", help="measure the ordering prior instead")
+    arguments = parser.parse_args()
+    benchmark = Benchmark(arguments.data, arguments.cache)
+    print_table(_HEADER, benchmark.with_history() if arguments.prior else benchmark.against_peers())
+
+
+if __name__ == "__main__":
+    main()
