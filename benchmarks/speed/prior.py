@@ -1,15 +1,11 @@
 """Meta-features beside one decision tree, and `/soi` beside `/health`."""
 
 import http.client
-import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -19,6 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.harness import Row, peak_bytes, timed
+from benchmarks.servers import Server
 from stackweights.prior import SIMILARITIES, Task, compute_meta, shipped_prior
 from stackweights.prior.algorithms import ALIASES
 from stackweights.prior.similarity.model import train_similarity
@@ -69,26 +66,6 @@ def more_tasks(count: int) -> list[Task]:
     ]
 
 
-@contextmanager
-def serving(database_url: str, log: Path) -> Iterator[http.client.HTTPConnection]:
-    settings = {"STACKWEIGHTS_DATABASE_URL": database_url, "STACKWEIGHTS_WARM_UP": "false"}
-    command = [sys.executable, "-m", "stackweights", "serve", "--port", "0"]
-    with log.open("w") as file:
-        server = subprocess.Popen(command, env=os.environ | settings, stderr=file)
-    try:
-        while not (lines := [x for x in log.read_text().splitlines() if '"listening"' in x]):
-            if server.poll() is not None:
-                raise RuntimeError(f"The server ended:\n{log.read_text()}")
-            time.sleep(0.1)
-        # The lightest client, since a heavier one would add the same time to both sides.
-        address = urlsplit(json.loads(lines[0])["url"]).netloc
-        with closing(http.client.HTTPConnection(address)) as connection:
-            yield connection
-    finally:
-        server.terminate()
-        server.wait()
-
-
 def milliseconds(connection: http.client.HTTPConnection, path: str) -> float:
     start = time.perf_counter()
     connection.request("GET", path)
@@ -105,9 +82,14 @@ def soi_rows() -> Iterator[Row]:
         with closing(open_database(url)) as database:
             import_tasks(database, more_tasks(N_TASKS - len(shipped_prior().tasks)), "error")
             save_model(database, train_similarity(load_prior(database).tasks), activate=True)
-        with serving(url, Path(folder) / "log") as connection:
+        server = Server(Path(folder), database_url=url)
+        try:
+            # The lightest client, since a heavier one would add the same time to both sides.
+            connection = http.client.HTTPConnection(urlsplit(server.wait().url).netloc)
             for similarity in SIMILARITIES:
                 yield soi_row(connection, similarity)
+        finally:
+            server.stop()
 
 
 def soi_row(connection: http.client.HTTPConnection, similarity: str) -> Row:

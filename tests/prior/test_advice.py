@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
+from stackweights import fit
 from stackweights.prior import SIMILARITIES, Prior, advise, compute_meta, shipped_prior, soi
 from stackweights.prior.algorithms import ALIASES
 from stackweights.prior.tasks import parse_task
@@ -65,10 +66,22 @@ def test_the_sizes_of_the_fit_count_unless_meta_says_otherwise():
     assert best(n_rows=150, meta={"n_samples": 20_000}) == "knn"
 
 
-def test_features_give_the_meta_features():
-    features = np.random.default_rng(0).normal(size=(500, 3))
-    given = advice(["rf", "svm"], meta=compute_meta(features, np.arange(500) % 2))
-    assert advice(["rf", "svm"], features=features) == given != advice(["rf", "svm"])
+def test_ensemsp_in_one_call_from_meta_features_or_neither():
+    rng = np.random.default_rng(0)
+    labels, features = np.arange(80) % 2, rng.normal(size=(80, 3))
+    scores = {name: 0.3 * labels + rng.uniform(0, 0.7, 80) for name in ("rf", "rpart")}
+    meta = compute_meta(features, labels)
+
+    def used(**fields):
+        result = fit(scores, labels, method="ensemsp", evaluate=False, **fields)
+        [ordering] = result.report["orderings"]
+        return ordering["better"], ordering["reliability"]
+
+    def expected(described):
+        return "rf", soi(described, ["rf", "rpart"])["orderings"][0]["reliability"]
+
+    assert used() == expected({"n_samples": 80, "n_classes": 2})
+    assert used(features=features) == used(meta=meta) == expected(meta) != used()
 
 
 def test_a_fit_that_did_not_ask_is_warned_only_of_what_it_said():

@@ -14,12 +14,12 @@ WRITTEN = {
     "logistic_regression": "LogisticRegression LogisticRegressionCV lr glmnet log_reg",
     "knn": "KNeighborsClassifier k-NN KNeighborsUnif knn5",
     "mlp": "MLPClassifier NeuralNetTorch nnet",
-    "extra_trees": "ExtraTreesClassifier ExtraTreesEntr",
+    "extra_trees": "ExtraTreesClassifier ExtraTreesEntr extra",
     "gradient_boosting": "HistGradientBoostingClassifier GBM_grid_1",
     "decision_tree": "DecisionTreeClassifier rpart tree C4.5",
     "naive_bayes": "GaussianNB",
     None: "model_0 resnet_lr_0.1 bert_cat IsolationForest rf_xgb_blend svm_poly surf é classifier "
-    "LogitBoost NBTree",
+    "LogitBoost NBTree bert_extra",
 }
 
 

@@ -128,6 +128,7 @@ def test_every_kind_of_table_gives_the_same():
         [{k: v for k, v in zip(columns, row, strict=True) if v is not None} for row in rows],
         frame,
         frame.convert_dtypes(),
+        frame.convert_dtypes().to_numpy(),
         frame.astype({"colour": "category"}),
         pl.DataFrame(columns),
         pa.table(columns),
@@ -136,7 +137,7 @@ def test_every_kind_of_table_gives_the_same():
     assert (expected["categorical_share"], expected["missing_share"]) == (1 / 4, 2 / 32)
     for form in forms:
         assert compute_meta(form, labels) == expected
-    for renamed in (["b" if y else "z" for y in labels], pd.Series(labels), pa.array(labels)):
+    for renamed in (["b" if y else "z" for y in labels], pd.DataFrame(labels), pa.array(labels)):
         assert compute_meta(columns, renamed) == expected
 
 
@@ -204,6 +205,7 @@ def test_the_reduced_copy_keeps_95_percent_of_the_variance(wine):
         ("table", [0, 1], "Give a table"),
         ([[1], [2]], [0, None], "null at row 1"),
         ([[1], [2]], [0, 0], "one class"),
+        (np.ones(30), np.arange(30) + 0.5, "not measurements"),
     ],
 )
 def test_bad_tables_are_refused(features, labels, said):

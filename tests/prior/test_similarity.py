@@ -181,3 +181,13 @@ def test_a_task_without_meta_features_is_an_average_one(planted):
     prior = Prior([*planted.tasks, Task("z", results={"knn": 1, "lda": 0})], planted.model)
     weights = np.exp(prior.weigh({"n_samples": 150}, "mlpu").log_similarities)
     assert weights[-1] == pytest.approx(weights[:-1].mean())
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_meta_features_give_finite_answers(planted):
+    huge = {"n_samples": 1e299, "samples_per_feature": 1e299}
+    stored = Task("huge", meta=huge, results={"knn": 1, "lda": 0})
+    for prior in (planted, Prior.train([*planted.tasks, stored])):
+        for similarity in SIMILARITIES[:3]:
+            [ordering] = answer_soi(prior, {"meta": huge, "similarity": similarity})["orderings"]
+            assert 0 < ordering["reliability"] <= 1 <= ordering["effective_tasks"]

@@ -1,6 +1,6 @@
 """The prior's part in a fit: from orderings of algorithms to orderings of models."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,6 @@ from stackweights.combiners.method import Ordering
 from stackweights.errors import Notice
 from stackweights.prior.corpus import Prior
 from stackweights.prior.findings import Findings
-from stackweights.prior.meta.extract import compute_meta
 from stackweights.prior.meta.names import Meta
 from stackweights.prior.orderings import mean_reliabilities
 
@@ -29,11 +28,10 @@ def advise(
     prior: Prior,
     *,
     models: Sequence[str],
-    labels: Any,
+    labels: Sized,
     n_classes: int,
     algorithms: Mapping[str, str] | None = None,
     meta: Meta | None = None,
-    features: Any = None,
     similarity: str | None = None,
     exclude: Collection[str] = (),
     metric: str | None = None,
@@ -44,10 +42,7 @@ def advise(
     only what the caller put in `algorithms` is warned about. Given `metric`, only results in that
     metric count, if the corpus has any.
     """
-    described: Meta = {"n_samples": len(labels), "n_classes": n_classes}
-    if features is not None:
-        described |= compute_meta(features, labels)
-    described |= meta or {}
+    described = {"n_samples": len(labels), "n_classes": n_classes, **(meta or {})}
     history = prior.history(metric if metric and metric in prior.metrics else None)
     names = {model: (algorithms or {}).get(model, model) for model in models}
     resolved = {name: history.resolve(name) for name in names.values()}

@@ -9,7 +9,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "bagging": ("bagged_trees", "treebag", "bag_tree"),
     "catboost": ("cat", "cb", "catb", "ctb", "cbt"),
     "decision_tree": ("dt", "dtc", "tree", "dtree", "cart", "rpart", "j48", "c4.5"),
-    "extra_trees": ("et", "etc", "xt", "ert", "xrt", "extremely_randomized_trees"),
+    "extra_trees": ("et", "etc", "xt", "extra", "ert", "xrt", "extremely_randomized_trees"),
     "gradient_boosting": (
         *("gb", "gbc", "gbm", "gbt", "gbdt", "hgb", "hgbc", "histgb", "histgbm"),
         *("hist_gradient_boosting", "gradient_boosted_trees", "boosted_trees", "boost_tree"),
@@ -40,7 +40,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
 # These are also everyday words or settings (`resnet_lr_0.1`), so they count only at the start.
 _WEAK = frozenset(
     {"ada", "ann", "cat", "cb", "dt", "et", "etc", "forest", "gb", "lr", "nb", "nn", "tree", "xt"}
-    | {"cart", "logit", "logistic", "ranger", "deeplearning"}
+    | {"cart", "extra", "logit", "logistic", "ranger", "deeplearning"}
 )
 _BOOSTERS = frozenset({"adaboost", "catboost", "gradient_boosting", "lightgbm", "xgboost"})
 _FILLERS = frozenset(

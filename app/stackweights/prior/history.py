@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.prior.algorithms import canonical_name, recognise_algorithm
-from stackweights.prior.tasks import SHARE_METRICS, Measurement, Task, implied_orderings
+from stackweights.prior.tasks import (
+    LONGEST_NAME,
+    SHARE_METRICS,
+    Measurement,
+    Task,
+    implied_orderings,
+)
 from stackweights.profiles.data import Floats
 
 _CACHED_CELLS = 5_000_000  # pairs or algorithms, times tasks
@@ -86,7 +92,7 @@ class History:
         canonical = canonical_name(name.strip())
         if canonical in self.counts:
             return canonical
-        stem = canonical.lower()
+        stem = canonical.lower()[: LONGEST_NAME + 1]
         while stem:
             stored = self._by_lower_case.get(stem)
             # A stored `my_net` covers `my_net_v2`; recognition decides for well-known names.

@@ -16,7 +16,7 @@ from stackweights.prior.meta.names import META_VERSION, Meta, parse_meta
 MOST_RESULTS = 1_000
 MOST_ORDERED = 200  # algorithms in a task that has orderings, which are closed under transitivity
 _MOST_METRICS = 20
-_LONGEST_NAME = 200
+LONGEST_NAME = 200
 _LARGEST_SCORE = 1e100
 UNNAMED_METRIC = "score"
 
@@ -157,8 +157,8 @@ def parse_task(values: Any, where: str = "") -> tuple[Task, list[Notice]]:
 
 def check_name(text: str, field: str) -> str:
     name = check_text(text, field).strip()
-    if not 0 < len(name) <= _LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
-        message = f"'{field}' has {show(text)}. Use 1 to {_LONGEST_NAME} characters on one line."
+    if not 0 < len(name) <= LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
+        message = f"'{field}' has {show(text)}. Use 1 to {LONGEST_NAME} characters on one line."
         raise InputError("invalid_value", message, field)
     return name
 

@@ -16,7 +16,8 @@ from stackweights.profiles.data import Floats, Indices
 
 MOST_ROWS = 2_000
 MOST_COLUMNS = 256
-_MISSING_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null"})
+_MOST_FRACTIONAL_CLASSES = 20
+_MISSING_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "nat"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +173,8 @@ def _plain(cell: Any) -> Any:
 
 def _label_codes(labels: Any) -> Indices:
     """Classes numbered in order of appearance, so that their names do not matter."""
+    if hasattr(labels, "columns") and hasattr(labels, "to_numpy"):  # a frame of one column
+        labels = labels.to_numpy()
     values = labels.to_pylist() if hasattr(labels, "to_pylist") else as_list(labels)
     codes: dict[Any, int] = {}
     coded = np.empty(len(values), dtype=np.intp)
@@ -184,4 +187,11 @@ def _label_codes(labels: Any) -> Indices:
                 "labels",
             )
         coded[row] = codes.setdefault(label, len(codes))
+    fractions = [label for label in codes if isinstance(label, float) and not label.is_integer()]
+    if len(fractions) > _MOST_FRACTIONAL_CLASSES:
+        _refuse(
+            f"'labels' has {len(codes):,} distinct values, such as {show(fractions[0])}. "
+            "Give classes, not measurements.",
+            "labels",
+        )
     return coded
