@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from stackweights.combiners.budget import Learner
+from stackweights.combiners.calibration import fit_margin_scales
+from stackweights.combiners.rules import model_probabilities
 from stackweights.evaluation.contributions import losses_without, model_curve
 from stackweights.evaluation.diagnostics import calibration_curve, importance_of
 from stackweights.evaluation.held_out import HeldOutRows
@@ -40,7 +42,7 @@ class Evaluation:
 
 
 def evaluate(
-    data: Profiles, learner: Learner, folds: Sequence[Fold], importance: Floats, best_model: str
+    data: Profiles, learner: Learner, folds: Sequence[Fold], importance: Floats, best_model: int
 ) -> Evaluation:
     metric = learner.context.metric
     held_out = HeldOutRows(data, [fold.split.test for fold in folds])
@@ -53,7 +55,13 @@ def evaluate(
     gains = {
         name: paired_gain(held_out, units, metric, ours, predictions[name]) for name in BASELINES
     }
-    described = describe_gains(gains, metric, best_model)
+    # Folds may each pick another best model. The gap to the one that the verdict names shows
+    # how much hangs on that choice.
+    named = model_probabilities(data, best_model, fit_margin_scales(data))[held_out.rows]
+    luck = held_out.score(metric, Predictions(named, named.argmax(axis=1)))
+    luck -= held_out.score(metric, predictions["best_single"])
+    gains["best_single"] = gains["best_single"].with_doubt(luck)
+    described = describe_gains(gains, metric, data.models[best_model])
     metrics = _metrics_that_apply(metric)
     intervals = importance_intervals(importance, _refits(data, learner, folds))
     return Evaluation(

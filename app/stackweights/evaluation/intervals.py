@@ -11,8 +11,10 @@ from stackweights.profiles.data import Floats, Indices, Profiles
 from stackweights.profiles.metrics import Metric
 
 # Folds share training rows, so their errors correlate in a way that no resampling of the test
-# rows shows. This factor covers that; `benchmarks.honesty` measures the resulting coverage.
-_SHARED_TRAINING = 1.15
+# rows shows; and the log loss has a tail that a sample understates. These factors cover that, and
+# `benchmarks.honesty` measures the resulting coverage.
+_WIDENING = 1.05
+_LOG_LOSS_WIDENING = 1.2
 _TIME_BLOCKS = 40
 _RESAMPLES = 200
 _FEWEST_RESAMPLES = 40
@@ -24,8 +26,19 @@ class Gain:
     """Positive when the combiner is the better one, whatever the metric's sign."""
 
     estimate: float
-    low: float
-    high: float
+    reach: float  # half the interval's width
+
+    @property
+    def low(self) -> float:
+        return self.estimate - self.reach
+
+    @property
+    def high(self) -> float:
+        return self.estimate + self.reach
+
+    def with_doubt(self, doubt: float) -> "Gain":
+        """The same estimate, with one more independent source of error."""
+        return Gain(self.estimate, float(np.hypot(self.reach, doubt)))
 
 
 def independent_units(data: Profiles, rows: Indices) -> Indices:
@@ -57,12 +70,13 @@ def paired_gain(
         variance += float(weights @ weights) ** 2
     effective_units = 1 / float(np.sum(np.bincount(units, weights) ** 2))
     degrees = max(1.0, min(n_units, effective_units) - 1)
-    reach = _t_quantile(degrees) * _SHARED_TRAINING * float(np.sqrt(variance * (1 + 1 / degrees)))
+    widening = _LOG_LOSS_WIDENING if metric.name == "log_loss" else _WIDENING
+    reach = _t_quantile(degrees) * widening * float(np.sqrt(variance * (1 + 1 / degrees)))
     gain = difference if metric.higher_is_better else -difference
     if n_units == 1:
         # One unit shows no variation, so nothing can be claimed.
         reach = max(reach, 2 * abs(gain))
-    return Gain(gain + 0.0, gain - reach, gain + reach)
+    return Gain(gain + 0.0, reach)
 
 
 def _resample(
