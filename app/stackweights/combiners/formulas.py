@@ -73,10 +73,10 @@ class LinearFormula:
         """[n, N]"""
         if self.weights.ndim == 3:
             flat = self.weights.reshape(len(self.weights), -1)
-            return scores.reshape(len(scores), flat.shape[1]) @ flat.T
+            return np.asarray(scores.reshape(len(scores), flat.shape[1]) @ flat.T)
         if self.weights.ndim == 2:
             return np.asarray(np.einsum("njk,jk->nk", scores, self.weights))
-        return self.weights @ scores
+        return np.asarray(self.weights @ scores)
 
     def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
         class_scores = self.class_scores(scores)
@@ -133,7 +133,7 @@ class RuleFormula:
     def class_scores(self, scores: Floats, score_types: Sequence[str]) -> Floats:
         """[n, N] shares that sum to 1."""
         used = np.flatnonzero(self.weights)
-        types = [score_types[j] for j in used]
+        types = [score_types[j] for j in used.tolist()]
         own = scores if len(used) == len(self.weights) else scores[:, used]
         if self.rule == "vote":
             # Counting whole votes first keeps ties exact.

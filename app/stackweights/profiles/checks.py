@@ -72,7 +72,7 @@ def find_inverted_models(data: Profiles) -> dict[str, float]:
 def inspect_classes(data: Profiles, classes: Sequence[Label]) -> Iterator[Notice]:
     counts = np.bincount(data.labels, minlength=data.n_classes)
     for count, code, amount in ((0, "empty_class", "no row"), (1, "rare_class", "only one row")):
-        if names := [classes[k] for k in np.flatnonzero(counts == count)]:
+        if names := [classes[k] for k in np.flatnonzero(counts == count).tolist()]:
             message = f"Class {show_all(names)} has {amount}, so its weights rest on no evidence."
             yield Notice(code, f"{message} Add rows of that class if it matters.")
 

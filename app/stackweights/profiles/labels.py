@@ -182,7 +182,8 @@ def _exact_key(value: Any) -> Hashable:
     if isinstance(value, bool):
         return (bool, value)
     is_value = value is None or isinstance(value, str | int | float | date)
-    return value if is_value else (type(value), id(value))
+    key: Hashable = value if is_value else ("not a value", id(value))
+    return key
 
 
 def _parse(value: Any) -> Any:

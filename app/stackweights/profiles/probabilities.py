@@ -40,7 +40,7 @@ def normalise(shares: Floats) -> Floats:
     totals = class_sum(shares)
     empty = totals < EMPTY_TOTAL
     if empty.any():
-        return (shares + empty) / (totals + empty * shares.shape[-1])
+        return np.asarray((shares + empty) / (totals + empty * shares.shape[-1]))
     return shares / totals
 
 

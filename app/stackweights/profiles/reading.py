@@ -164,7 +164,7 @@ def _check_several_classes(present: Sequence[Label], subject: str) -> None:
 
 def _weighted_rows(data: Profiles, classes: Sequence[Label]) -> Profiles:
     """Leave out rows of weight zero, and scale the other weights to sum to 1."""
-    present = [classes[k] for k in np.flatnonzero(np.bincount(data.labels, data.weights))]
+    present = [name for name, share in zip(classes, data.class_shares, strict=True) if share > 0]
     _check_several_classes(present, "The rows with scores and a 'sample_weight' above 0 have")
     if data.weights.all():
         return replace(data, weights=data.weights / data.weights.sum())
@@ -173,7 +173,9 @@ def _weighted_rows(data: Profiles, classes: Sequence[Label]) -> Profiles:
 
 def check_indexes_agree(given: Mapping[str, Any]) -> None:
     """Rows are paired by position, which pandas users do not expect of a reordered index."""
-    values = [(field, given.get(field)) for field in ("labels", *_ROW_FIELDS)]
+    values: list[tuple[str, Any]] = [
+        (field, given.get(field)) for field in ("labels", *_ROW_FIELDS)
+    ]
     if isinstance(given["scores"], Mapping):
         values += [("scores", part) for part in given["scores"].values()]
     indexed = [(field, v.index) for field, v in values if hasattr(v, "iloc")]

@@ -150,7 +150,7 @@ def _ranges(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _check_finite(values: Floats, names: Sequence[str], sizes: Floats, first_row: int) -> None:
-    for j in np.flatnonzero(~(sizes <= _LARGEST_SCORE)):
+    for j in np.flatnonzero(~(sizes <= _LARGEST_SCORE)).tolist():
         row, k = np.argwhere(~(np.abs(values[:, j]) <= _LARGEST_SCORE))[0]
         value = values[row, j, k]
         place = f"at row {row + first_row}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.profiles.data import Indices, Profiles
+from stackweights.profiles.data import Indices, Mask, Profiles
 
 FEWEST_ROWS = 10
 _MOST_GIVEN_FOLDS = 10
@@ -28,7 +28,7 @@ def make_splits(data: Profiles, seed: int, n_splits: int = 5) -> list[Split]:
     if data.n_rows < FEWEST_ROWS:
         return []
     parts = _assign_parts(data, np.random.default_rng(seed), n_splits)
-    splits = (_split_off(data, parts, part) for part in np.flatnonzero(np.bincount(parts)))
+    splits = (_split_off(data, parts == part) for part in np.flatnonzero(np.bincount(parts)))
     return [split for split in splits if _can_train(data, split)]
 
 
@@ -101,8 +101,7 @@ def _periods(time: Indices, groups: Indices | None, n_parts: int) -> Indices:
     return np.where(periods == own_period, periods, 0)
 
 
-def _split_off(data: Profiles, parts: Indices, part: int) -> Split:
-    tested = parts == part
+def _split_off(data: Profiles, tested: Mask) -> Split:
     trained = ~tested
     if data.groups is not None:
         trained &= np.bincount(data.groups, tested)[data.groups] == 0
