@@ -93,3 +93,12 @@ def test_export_writes_the_format_that_the_file_is_named_for(run, format):
     path = Path("exported").with_suffix(FORMATS[format].suffix)
     assert run(f"export c.json --out {path}").status == 0
     assert path.read_bytes() == export_combiner(combiner, format)
+
+
+def test_an_id_in_two_columns_stays_in_two(run):
+    sample, _ = fitted(run, (0, 1))
+    write({"test.csv": {"user": "u1", "item": sample.ids, **sample.wide()}})
+    header, first, *_ = rows_of(
+        run("predict c.json test.csv --id-column user --id-column item").out
+    )
+    assert (header[:3], first[:2]) == (["user", "item", "label"], ["u1", "1001"])

@@ -119,6 +119,8 @@ def _describe(roles: Sequence["Role"]) -> list[str]:
         meaning = f"{model}, predicted labels"
     elif classes:
         meaning = f"{model}, class{'es' * (len(classes) > 1)} {_listed(classes)}"
+    elif first.role == "score" and first.model is not None:
+        meaning = f"{model}, its confidence"
     else:
         meaning = f"{first.role} ({first.reason})" if first.reason else first.role
     return [_listed([role.column or "(unnamed)" for role in roles]), meaning]

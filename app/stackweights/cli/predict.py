@@ -63,10 +63,11 @@ def predict(
 
             with Client(url, api_key) as client:
                 labels, probabilities = client.predict_with_proba(fitted, **found.fields)
-    if found.id_cells is not None and len(found.id_cells) != len(labels):
-        message = f"There are {len(found.id_cells):,} ids for {len(labels):,} rows. Give one each."
-        raise InputError("length_mismatch", message, "id_column")
-    predictions = Predictions(found.id_name, found.id_cells, labels, probabilities, fitted.classes)
+    for ids in found.id_columns.values():
+        if len(ids) != len(labels):
+            message = f"There are {len(ids):,} ids for {len(labels):,} rows. Give one for each."
+            raise InputError("length_mismatch", message, "id_column")
+    predictions = Predictions(found.id_columns, labels, probabilities, fitted.classes)
     inputs.print_roles(found, note)
     print_warnings(found.warnings)
     if out is not None or not as_json:
@@ -110,7 +111,7 @@ def export(
 
     inputs.check_outputs([out], [Path(combiner)])
     by_suffix = {kind.suffix: name for name, kind in FORMATS.items()}
-    format = format or (out and by_suffix.get(out.suffix.lower()))
+    format = format or by_suffix.get(out.suffix.lower() if out else "")
     if not format:
         subject = "No format is given" if out is None else f"{show(out.name)} names no format"
         raise InputError(

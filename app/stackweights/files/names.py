@@ -18,12 +18,16 @@ _ROLE_NAMES = {
         r"class|classes|class_label|outcome|correct",
     ),
     "fold": (
-        r"((cv|oof|k|outer|test|val|valid)_?)?(folds?|splits?)(_?(id|no|num|index|idx))?",
-        r"resample|cv",
+        r"((cv|oof|k|outer|test|val|valid)_?)?(folds?|splits?)(_?(id|no|num|number|index|idx))?",
+        r"resample|cv|(cv_)?partition",
     ),
     "repeat": (r"repeats?|rep|repetition|iteration|iter|seed",),
-    "model": (r"wflow_id|config|model(_name|_id)?|learner|learner_id|algorithm|classifier",),
+    "model": (
+        r"wflow_id|config|model(_name|_id)?|learner|learner_id|algorithm|classifier|variable",
+    ),
     "weight": (r"(sample|case|row)_weights?", r"weights?"),
+    # These are computed from the true label, so as scores they would give it away.
+    "measure": (r"(log_?)?loss|residual|entropy|(.+_)?(correct|error)",),
     "group": (r"groups?|group_id",),
     "time": (r"time|date|datetime|timestamp",),
 }
@@ -34,7 +38,7 @@ _FILLER = (
     r"out[\W_]of[\W_]folds?|oofs?|test|testing|train|training|val|valid|validation|holdout|cv"
     r"|submissions?|sub|predict|predicted|predictions?|preds?|probas?|probs?|probability"
     r"|probabilities|scores?|confidence|logits|margins?|decision[\W_]function|class|labels?"
-    r"|response|y(?=[\W_](?:pred|prob|score))|y_?hat|values|arr_0|output|results?"
+    r"|response|y(?=[\W_](?:pred|prob|score))|y_?hat|values?|arr_0|output|results?"
 )
 _SEPARATORS = "_-. :/"
 _FILLER_WORDS = re.compile(rf"(?:^|[_\-. ]+)(?:{_FILLER})(?=$|[_\-. ])", re.IGNORECASE)

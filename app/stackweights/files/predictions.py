@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,35 +25,35 @@ _NUMBER = r"^[-+]?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    id_name: str
-    ids: Texts | None  # None to number the rows from 0
+    ids: Mapping[str, Texts]  # by heading; empty to number the rows from 0
     labels: NDArray[Any]  # [n]
     probabilities: Floats  # [n, N]
     classes: Sequence[Label]
 
     def to_parquet(self) -> bytes:
+        labels = self.labels.astype(str) if self.labels.dtype == object else self.labels
         buffer = io.BytesIO()
-        pyarrow.parquet.write_table(self._table(), buffer)
+        pyarrow.parquet.write_table(self._table([*self._ids(), pa.array(labels)]), buffer)
         return buffer.getvalue()
 
     def to_csv(self, verbatim: bool) -> Iterator[bytes]:
         """Unless `verbatim`, text that a spreadsheet would run gets a leading apostrophe."""
-        table = self._table()
-        names, ids, labels = pa.array(table.column_names), table[0], self._label_texts()
+        headings, labels = pa.array(self._headings()), pa.array(self.labels.astype(str))
+        texts = [*self._ids(), labels]
         if not verbatim:
-            names, labels = _guard(names, _FORMULA), _guard(labels, _FORMULA)
-            ids = _guard(ids, _ACTIVE_FORMULA)
+            headings = _guard(headings, _FORMULA)
+            texts = [
+                *(_guard(ids, _ACTIVE_FORMULA) for ids in texts[:-1]),
+                _guard(labels, _FORMULA),
+            ]
         header = io.StringIO()
         # csv quotes only the line ends that it is told to write.
-        csv.writer(header, lineterminator="\r\n").writerow(names.to_pylist())
+        csv.writer(header, lineterminator="\r\n").writerow(headings.to_pylist())
         yield f"{header.getvalue()[:-2]}\n".encode()
-        table = table.set_column(0, "id", ids).set_column(1, "label", labels)
-        is_special = (
-            pc.any(pc.match_substring_regex(c, '[",\r\n]')).as_py() for c in (ids, labels)
-        )
+        is_special = (pc.any(pc.match_substring_regex(text, '[",\r\n]')).as_py() for text in texts)
         style = "needed" if any(is_special) else "none"
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=style)
-        for batch in table.to_batches(_BATCH_ROWS):
+        for batch in self._table(texts).to_batches(_BATCH_ROWS):
             buffer = io.BytesIO()
             pyarrow.csv.write_csv(batch, buffer, options)
             yield buffer.getvalue()
@@ -61,26 +61,25 @@ class Predictions:
     @property
     def has_formulas(self) -> bool:
         """Whether `to_csv` guards anything."""
-        names = pa.array([self.id_name, *map(str, self.classes)])
-        checks = [(names, _FORMULA), *([] if self.ids is None else [(self.ids, _ACTIVE_FORMULA)])]
+        names = pa.array([*self.ids, *map(str, self.classes)])
+        checks = [(names, _FORMULA), *((ids, _ACTIVE_FORMULA) for ids in self.ids.values())]
         return any(pc.any(_is_formula(*check)).as_py() for check in checks)
 
-    def _label_texts(self) -> Texts:
-        return pa.array(self.labels.astype(str))
+    def _ids(self) -> list[Texts]:
+        return list(self.ids.values()) or [pa.array(np.arange(len(self.labels))).cast(pa.string())]
 
-    def _table(self) -> Any:
-        ids = (
-            pa.array(np.arange(len(self.labels))).cast(pa.string())
-            if self.ids is None
-            else self.ids
-        )
-        labels = self._label_texts() if self.labels.dtype == object else pa.array(self.labels)
-        id_name = self.id_name if self.id_name not in ("", "label") else "id"
-        headings = [str(name) for name in self.classes]
-        while {id_name, "label"} & set(headings):
-            headings = [f"p_{heading}" for heading in headings]
-        columns = [ids, labels, *map(pa.array, self.probabilities.T)]
-        return pa.table(columns, names=[id_name, "label", *headings])
+    def _headings(self) -> list[str]:
+        leading = [
+            *(name if name not in ("", "label") else "id" for name in self.ids or [""]),
+            "label",
+        ]
+        classes = [str(name) for name in self.classes]
+        while set(leading) & set(classes):
+            classes = [f"p_{name}" for name in classes]
+        return [*leading, *classes]
+
+    def _table(self, leading: Sequence[Any]) -> Any:
+        return pa.table([*leading, *map(pa.array, self.probabilities.T)], names=self._headings())
 
 
 def _is_formula(texts: Texts, pattern: str) -> Any:

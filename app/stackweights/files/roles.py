@@ -1,6 +1,6 @@
 """What each column of a file was taken for, to be shown to the user."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stackweights.errors import Notice
@@ -40,9 +40,11 @@ class FileInput:
     roles: list[Role]
     warnings: list[Notice]
     forms: dict[str, str]  # by file, its size and how it was saved
-    id_name: str = "id"
-    id_cells: Any = None  # for a prediction, an Arrow array of the ids as they were written
+    # For a prediction, by heading, Arrow arrays of the ids as they were written.
+    id_columns: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def ids(self) -> list[str | None] | None:
-        return None if self.id_cells is None else list(self.id_cells.to_pylist())
+    def ids(self) -> list[str] | None:
+        """One text for each row. The parts of an id in several columns are joined by tabs."""
+        columns = [cells.fill_null("").to_pylist() for cells in self.id_columns.values()]
+        return list(map("\t".join, zip(*columns, strict=True))) or None

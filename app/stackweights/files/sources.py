@@ -32,7 +32,7 @@ _KINDS = {
     b"PAR1": "parquet",
 }
 _SPREADSHEET = "is a spreadsheet. Save the sheet as CSV."
-_FOREIGN = {
+_FOREIGN: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": _SPREADSHEET,
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
         "is a pickle, which could run code and is never read. Save it as CSV, Parquet or .npy."

@@ -177,3 +177,10 @@ def test_text_is_never_opened_as_a_labels_file(tmp_path):
     for labels in (str(path), ["labels.csv", str(path)]):
         with pytest.raises(InputError, match="as a file or a column"):
             read_fit_files(uploads, {"labels": labels}, Limits())
+
+
+def test_an_id_in_two_columns_is_asked_for_and_then_joined_on():
+    key = {"user": SAMPLE.rows % 8, "item": SAMPLE.rows // 8}
+    files = {"rf.csv": {**key, "y": SAMPLE.labels, "p": RF}, "svm.csv": shuffled({**key, "p": SVM})}
+    assert "Column 'user' has another order" in refusal(files).message
+    assert_rows_stay_together(read(files, id_column=["user", "item"]).fields)

@@ -70,7 +70,7 @@ def test_ids_and_order_are_the_first_files(spelling):
     found, probabilities = predict(
         combiner, {"test_rf.csv": first, "test_svm.csv": shuffled({"Id": ids, "target": SVM}, 2)}
     )
-    assert (found.id_name, found.ids) == ("Id", list(first["Id"]))
+    assert (list(found.id_columns), found.ids) == (["Id"], list(first["Id"]))
     np.testing.assert_allclose(probabilities, combiner.predict_proba(TWO.scores)[first.index])
 
 

@@ -37,6 +37,8 @@ def refusal(files, **options):
         ("y_pred", TWO.predicted(0), "ignored"),
         ("rf_pred", TWO.predicted(0), "ignored"),
         ("rf_class", TWO.predicted(0), "ignored"),
+        ("loss", -np.log(RF), "ignored"),
+        ("is_correct", TWO.predicted(0) == TWO.labels, "ignored"),
         ("age", TWO.ids % 30 + 18, "ignored"),
         ("run", 1, "ignored"),
         ("patient_id", TWO.ids % 9, "ignored"),
@@ -108,7 +110,7 @@ def test_classes_come_back_as_they_were_written(classes):
 
 
 @pytest.mark.parametrize(
-    "heading", ["rf.{}", "rf {}", "rf[{}]", "rf ({})", "{}_rf", "RF-{}", "prob_rf_{}"]
+    "heading", ["rf.{}", "rf {}", "rf[{}]", "rf ({})", "{}_rf", "RF-{}", "prob_rf_{}", "prob_{}_rf"]
 )
 def test_spellings_of_model_and_class(heading):
     data = request_of({"oof.csv": {"y": THREE.labels, **THREE.by_class(0, heading)}}).data
@@ -325,3 +327,49 @@ def test_an_npz_may_give_the_order_of_its_classes():
     }
     data = request_of({"oof.npz": as_npz(**arrays)}, classes=THREE.classes).data
     np.testing.assert_array_equal(data.scores[:, 0], THREE.scores[:, 0])
+
+
+def test_the_confidence_in_a_prediction_is_not_the_positive_class_score():
+    columns = {"y": WORDS.labels, "prediction_label": WORDS.predicted(0)}
+    found = read({"rf.csv": {**columns, "prediction_score": np.maximum(RF, 1 - RF)}})
+    assert codes(found) == ["confidence_column"]
+    np.testing.assert_array_equal(found.fields["scores"]["rf"], RF)
+    high = 0.5 + RF / 2
+    found = read({"rf.csv": {"y": TWO.labels, "pred": (high > 0.8) * 1, "prob": high}})
+    np.testing.assert_array_equal(found.fields["scores"]["rf"], high)
+
+
+def test_the_default_heading_of_a_series_is_no_label():
+    found = read({"rf.csv": {0: RF}, "y.csv": {0: TWO.labels}})
+    np.testing.assert_array_equal(found.fields["labels"], TWO.labels)
+    np.testing.assert_array_equal(found.fields["scores"]["rf"], RF)
+
+
+@pytest.mark.parametrize(
+    ("classes", "headings"),
+    [
+        (("not sick", "sick"), ("not.sick", "sick")),
+        ((-1, 1), ("X.1", "X1")),
+        ((-1, 1), ("prob.-1", "prob.1")),
+        ((0, 1), ("rf_p0", "rf_p1")),
+        ((0, 1), ("No", "Yes")),
+        ((False, True), ("FALSE.", "TRUE.")),
+    ],
+)
+def test_headings_that_spell_the_classes_otherwise(classes, headings):
+    labels = np.array(classes)[TWO.codes]
+    data = request_of({"rf.csv": {headings[1]: RF, headings[0]: 1 - RF, "y": labels}}).data
+    assert data.models == ("rf",)
+    np.testing.assert_array_equal(data.scores[:, 0], TWO.scores[:, 0])
+
+
+def test_a_competitions_training_set_brings_only_its_labels():
+    train = {"id": TWO.ids, "fare": 80 * RF, "age": 50 * SVM, "target": TWO.labels}
+    found = read({"oof_rf.csv": {"id": TWO.ids, "target": RF}, "train.csv": train})
+    assert found.fields["models"] == ["rf"]
+
+
+def test_labels_may_have_a_column_for_each_class():
+    flags = {name: (THREE.labels == name) * 1 for name in THREE.classes}
+    found = read({"rf.csv": THREE.by_class(0)}, labels={"answers.csv": flags})
+    np.testing.assert_array_equal(found.fields["labels"], THREE.labels)

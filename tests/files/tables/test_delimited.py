@@ -54,7 +54,8 @@ def columns_of(text, **options):
         ("a,b\n'=1+1,0.5\n'tis,1\n", {"a": ["=1+1", "'tis"], "b": [0.5, 1]}),
         ("a,b\nNA,NA\nUS,0.5\nUS,1\n\x1a", {"a": ["NA", "US", "US"], "b": [NAN, 0.5, 1]}),
         (
-            "@relation r\n@attribute 'a b' real\n@attribute c {x,'y, z'}\n@data\n% note\n?, 'y, z'\n1.5,x\n",
+            "@relation r\n@attribute 'a b' real\n@attribute c {x,'y, z'}\n@data\n"
+            "% note\n?, 'y, z'\n1.5,x\n",
             {"a b": [NAN, 1.5], "c": ["y, z", "x"]},
         ),
     ],

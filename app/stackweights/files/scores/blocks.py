@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Block:
     columns: dict[int | None, Column]  # by position in the classes; None for an unnamed class
     is_vote: bool = False
     is_forced: bool = False
+    predicted: Column | None = None  # set where the score is that of each row's predicted class
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def find_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
     free = [column for column in sheet.free if column not in taken]
     unnamed = [c for c in free if c.name not in known and model_name(c.name) not in known]
     for group in find_groups(unnamed, setting.names, trusts_names=setting.models is not None):
-        written = group.stem.strip("_-. :/([='\"")
+        written = re.sub(r"[\W_]p$", "", group.stem).strip("_-. :/([='\"")
         stem = "" if written.lower() in ("x", "v") else _stem(written, setting)
         blocks.append(Block(written, stem, dict(sorted(group.columns.items()))))
         taken.update(group.columns.values())
@@ -66,7 +67,12 @@ def find_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
             sheet.warn("classes_by_position", f"{message} {show_all(setting.names.classes)}.")
     rest = _without_parameters(sheet, [column for column in free if column not in taken])
     singles = (_single(sheet, column, setting, len(free) == 1) for column in rest)
-    blocks = _without_echoes(sheet, [*blocks, *filter(None, singles)], setting)
+    blocks += filter(None, singles)
+    votes = {block.stem: block.columns[None] for block in blocks if block.is_vote}
+    blocks = [
+        _with_prediction(sheet, block, votes.get(block.stem), setting)
+        for block in _without_echoes(sheet, blocks, setting)
+    ]
     _refuse_hidden_classes(sheet, blocks, setting)
     places = {column: j for j, column in enumerate(sheet.table.columns)}
     return sorted(blocks, key=lambda block: min(map(places.__getitem__, block.columns.values())))
@@ -150,6 +156,9 @@ def _has_unique_ids(sheet: Sheet) -> bool:
 def _single(sheet: Sheet, column: Column, setting: Setting, is_alone: bool) -> Block | None:
     stem = _stem(column.name, setting)
     is_expected = column.name in (setting.models or ()) or stem in (setting.models or ())
+    if is_named("measure", column.name) and not is_expected:
+        sheet.ignore(column, f"a measure of the predictions; {_USE_IT}")
+        return None
     if _is_vote(column, setting):
         return Block(column.name, stem, {None: column}, is_vote=True)
     reason = None if is_alone or is_expected else _why_no_score(column)
@@ -218,6 +227,28 @@ def _without_echoes(sheet: Sheet, blocks: Sequence[Block], setting: Setting) -> 
         else:
             kept.append(block)
     return kept
+
+
+def _with_prediction(sheet: Sheet, block: Block, votes: Column | None, setting: Setting) -> Block:
+    """`prediction,confidence` gives the probability of the predicted class, whichever it is."""
+    column = block.columns.get(None)
+    if block.is_vote or votes is None or column is None or column.numbers is None:
+        return block
+    scores, predicted = column.numbers, votes.distinct[1]
+    if (
+        len(setting.names.classes) != 2
+        or not 0.5 <= np.fmin.reduce(scores) <= np.fmax.reduce(scores) <= 1
+    ):
+        return block
+    # With a threshold above one half, the predicted class would follow from the score.
+    overlaps = np.count_nonzero(np.diff(predicted[np.argsort(scores, kind="stable")])) > 1
+    if not (overlaps or name_key(column.name).endswith(("confidence", "prediction_score"))):
+        return block
+    message = f"Column {show(column.name)} of {sheet.shown} is never below 0.5, so it is taken for"
+    sheet.warn(
+        "confidence_column", f"{message} the probability of the class in {show(votes.name)}."
+    )
+    return replace(block, predicted=votes)
 
 
 def _only_zero_or_one(column: Column, block: Block, scores: Sequence[Block]) -> bool:

@@ -103,8 +103,8 @@ def for_prediction(
         names = read_model_names(Fields({"models": found.pop("models")}, ""))
         if names != combiner.models and not isinstance(found["scores"], Mapping):
             found["scores"] = _by_name(bundle, found["scores"], names, found.pop("layout", None))
-    cells = None if ids is None else pa.array(np.ravel(ids).astype(str))
-    return FileInput(found, roles, [], {bundle.file: "NumPy"}, "id", cells)
+    id_columns = {} if ids is None else {"id": pa.array(np.ravel(ids).astype(str))}
+    return FileInput(found, roles, [], {bundle.file: "NumPy"}, id_columns)
 
 
 def _by_name(

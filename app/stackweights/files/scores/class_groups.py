@@ -15,6 +15,7 @@ from stackweights.profiles.data import Floats, Label
 _GLANCE_ROWS = 2_000
 # H2O writes `p0`, and R puts an `X` before a name that starts with a digit.
 _JOINED_STEM = re.compile(r"(^|[\W_])(p|x|class|proba?|pred)$", re.IGNORECASE)
+_OPENING_WORD = re.compile(r"^(p|probas?|probs?|preds?|scores?|oof)[_. ]", re.IGNORECASE)
 _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,3})", re.DOTALL | re.ASCII)
 _WORDS_FOR_TWO = (("0", "false", "no", "neg", "negative"), ("1", "true", "yes", "pos", "positive"))
 _CLEAR_CORRELATION = 0.5
@@ -35,7 +36,9 @@ class ClassNames:
         self._exact = _unambiguous(
             [(text, k) for k, c in enumerate(classes) for text in _spellings(c)]
         )
-        loose = [(_loosely(text), k) for text, k in self._exact.items()]
+        # Loosely, the `-1` of one class would be the `_1` of another.
+        unsigned = ((text, k) for text, k in self._exact.items() if not re.match(r"[-+]\d", text))
+        loose = [(_loosely(text), k) for text, k in unsigned]
         if list(classes) in ([0, 1], [-1, 1]):
             skipped = 1 if classes[0] == -1 else 0
             loose += [(word, k) for k in (0, 1) for word in _WORDS_FOR_TWO[k][skipped:]]
@@ -43,16 +46,18 @@ class ClassNames:
 
     def split(self, name: str) -> tuple[str, int] | None:
         """The rest of the name, and the class's position. The longest class wins."""
-        name = unicodedata.normalize("NFC", name)
-        opened = name[:-1].rstrip("'\"") if name.endswith((")", "]")) else name
-        for known, spell in ((self._exact, str), (self._loose, _loosely)):
-            for text in dict.fromkeys((name, opened)):
-                for cut in _word_starts(text):
-                    if (k := known.get(spell(text[cut:]))) is not None:
-                        return text[:cut], k
+        # R's make.names turns -1 into X.1.
+        name = re.sub(r"^X\.(?=\d+$)", "X-", unicodedata.normalize("NFC", name))
+        opened = name[:-1].rstrip("'\"") if name.endswith((")", "]", ".")) else name
+        for text in dict.fromkeys((name, opened)):
+            for cut in _word_starts(text):
+                k = self._exact.get(text[cut:], self._loose.get(_loosely(text[cut:])))
+                if k is not None:
+                    return text[:cut], k
         return None
 
     def split_from_start(self, name: str) -> tuple[str, int] | None:
+        name = _OPENING_WORD.sub("", name)
         for cut in reversed(list(_word_starts(name))[1:]):
             if (k := self._loose.get(_loosely(name[: cut - 1]))) is not None:
                 return name[cut:], k
@@ -150,7 +155,7 @@ def is_class_pair(columns: Sequence[Column], is_doubtful: bool) -> bool:
     scores = _glance(columns)
     if len(scores) < 3 or are_shares(columns) or not scores.std(axis=0).all():
         return are_shares(columns) or not is_doubtful
-    correlation = np.corrcoef(scores.T)[0, 1]
+    correlation = np.asarray(np.corrcoef(scores.T))[0, 1]
     are_probabilities = scores.min() >= 0 and scores.max() <= 1
     if is_doubtful:
         return bool(correlation < -_CLEAR_CORRELATION)
@@ -179,7 +184,7 @@ def unknown_class_columns(columns: Sequence[Column], names: ClassNames) -> dict[
     groups = find_groups(columns, names, trusts_names=True)
     taken = {column for group in groups for column in group.columns.values()}
     others = [column for column in columns if column not in taken]
-    found = {}
+    found: dict[str, Column] = {}
     for group in groups:
         members = list(group.columns.values())
         extra = [c for c in others if c.name.startswith(group.stem)]

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stackweights.errors import InputError, show, show_all
-from stackweights.files.names import is_named, name_key, rank_as
+from stackweights.files.names import is_named, name_key, rank_as, says_prediction
+from stackweights.files.scores.ids import ascends, sort_keys
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import counts_rows
 from stackweights.files.tables.table import Column
 from stackweights.limits import Limits
 from stackweights.profiles.data import Floats, Indices
-
-_EXACT_INTEGERS = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,20 +42,22 @@ class Part:
 
     def place(self, values: NDArray[Any]) -> NDArray[Any]:
         """A column of the file in the result's order. Of repeated rows, any one is kept."""
-        if self.slots is None:
-            return values[self.rows]
-        placed = np.empty(self.n_slots, dtype=values.dtype)
-        placed[self.slots] = values[self.rows]
-        return placed
+        return values[self.rows] if self.slots is None else values.take(self.file_rows)
 
     def average(self, values: Floats) -> Floats:
         if self.slots is None or not self.has_repeats:
             return self.place(values)
         return np.bincount(self.slots, values[self.rows]) / np.bincount(self.slots)
 
+    @cached_property
     def file_rows(self) -> Indices:
         """[n_slots] a row of the file for each row of the result."""
-        return self.place(np.arange(self.sheet.table.n_rows))
+        rows = np.arange(self.sheet.table.n_rows)[self.rows]
+        if self.slots is None:
+            return rows
+        placed = np.empty(self.n_slots, dtype=np.intp)
+        placed[self.slots] = rows
+        return placed
 
 
 def split_by_model(sheet: Sheet, limits: Limits) -> list[Part]:
@@ -94,64 +94,36 @@ def _combine(columns: Sequence[Column]) -> Indices:
 def join(parts: Sequence[Part], by_position: bool, keeps_order: bool) -> list[Part]:
     """Give every part its slots. Rows are ordered by id, or as in the first file."""
     ids = {} if by_position else _joining_ids(parts)
-    keys = dict(zip(ids, _sort_keys(list(ids.values())), strict=True))
+    keys = dict(zip(ids, sort_keys(list(ids.values())), strict=True))
     joined: dict[Part, Part] = {}
     reference: tuple[Part, NDArray[Any]] | None = None
     for part in parts:
         if part.sheet in keys:
             own = keys[part.sheet][part.rows]
             if _check_repeats(part, own, is_alone=len(parts) == 1):
-                reference = reference or (part, own if _ascends(own) else np.unique(own))
+                reference = reference or (part, own if ascends(own) else np.unique(own))
                 joined[part] = _locate(part, own, *reference, keys[reference[0].sheet])
     for part in parts:
         if part not in joined:
             _check_position(part, list(joined.values()) or parts[:1], is_joined=bool(joined))
+            if not by_position:
+                _check_same_order(part, parts[0])
     result = [joined.get(part) or replace(part, n_slots=part.size) for part in parts]
     return _in_first_order(result) if keeps_order else result
 
 
 def _joining_ids(parts: Sequence[Part]) -> dict[Sheet, Column]:
     """An index that only counts 0, 1, 2, … identifies nothing, unless other files share it."""
-    ids = {p.sheet: column for p in parts if (column := p.sheet.first_with("id")) is not None}
+    ids = {p.sheet: p.sheet.id_column for p in parts if p.sheet.first_with("id") is not None}
     vague = {s: c for s, c in ids.items() if rank_as("id", c.name) is None and counts_rows(c)}
     names = {name_key(column.name) for sheet, column in ids.items() if sheet not in vague}
     return {s: c for s, c in ids.items() if s not in vague or name_key(c.name) in names}
 
 
-def _sort_keys(columns: Sequence[Column]) -> list[Floats]:
-    """Numbers that order and equate the ids; NaN where one is missing.
-
-    As numbers, `7`, `007` and `7.0` are one id. As text, shorter ids come first: `r2` before `r10`.
-    """
-    if all(map(_is_numbered, columns)):
-        return [column.numbers for column in columns if column.numbers is not None]
-    encoded = pa.concat_arrays([column.cells for column in columns]).dictionary_encode()
-    words = encoded.dictionary
-    sortable = pa.table({"length": pc.binary_length(words), "text": words})
-    order = pc.sort_indices(sortable, [("length", "ascending"), ("text", "ascending")]).to_numpy()
-    ranks = np.full(len(words) + 1, np.nan)
-    ranks[order] = np.arange(len(words))
-    keys = ranks[encoded.indices.fill_null(-1).to_numpy()]
-    return np.split(keys, np.cumsum([len(column.cells) for column in columns])[:-1])
-
-
-def _is_numbered(column: Column) -> bool:
-    numbers = column.numbers
-    if numbers is None or not (np.abs(numbers) < _EXACT_INTEGERS).all():
-        return False
-    ordered = numbers if _ascends(numbers) else np.sort(numbers)
-    n_distinct = 1 + np.count_nonzero(np.diff(ordered))
-    return bool(n_distinct == len(numbers) or n_distinct == len(column.distinct[0]))
-
-
-def _ascends(keys: NDArray[Any]) -> bool:
-    return bool((keys[1:] > keys[:-1]).all())
-
-
 def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
     """Whether the ids can be joined on. Those of a lone file need not be."""
     sheet = part.sheet
-    column = sheet.all_with("id")[0]
+    column = sheet.id_column
     rows = np.arange(sheet.table.n_rows)[part.rows]
     if np.isnan(keys).any():
         if is_alone:
@@ -160,7 +132,7 @@ def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
         raise sheet.table.cell_error(
             "missing_id", column, rows[np.isnan(keys)][0], fix, "id_column"
         )
-    if _ascends(keys) or _ascends(np.sort(keys)):
+    if ascends(keys) or ascends(np.sort(keys)):
         return True
     rounds = sheet.all_with("repeat", "fold")
     codes = _combine([column, *rounds])[part.rows]
@@ -192,7 +164,7 @@ def _locate(part: Part, keys: Floats, first: Part, known: Floats, first_keys: Fl
         is_lone = ~np.isin(own, others)
         if is_lone.any():
             rows = np.arange(owner.sheet.table.n_rows)[owner.rows][is_lone][:2]
-            examples = show_all(owner.sheet.all_with("id")[0].cells.take(rows).to_pylist())
+            examples = show_all(owner.sheet.id_column.cells.take(rows).to_pylist())
             count = len(np.unique(own[is_lone]))
             findings.append(f"{count:,} in {owner.shown} ({examples}) not in {other.shown}")
     message = f"The ids do not match: {', and '.join(findings)}."
@@ -221,6 +193,26 @@ def _check_position(part: Part, others: Sequence[Part], is_joined: bool) -> None
     if sheet.table.inner_empty_rows and sheet.first_with("id") is None:
         message = f"{sheet.table.inner_empty_rows:,} empty rows in {sheet.shown} are skipped."
         sheet.warn("rows_skipped", f"{message} It has no ids, so check that no row is missing.")
+
+
+def _check_same_order(part: Part, first: Part) -> None:
+    """A column that two files share, with its values in another order, betrays a shuffle."""
+    for column in part.sheet.all_with("ignored", "fold", "group", "time"):
+        twin = first.sheet.table.find(column.name)
+        if twin is None or column.has_fractions or says_prediction(column.name):
+            continue
+        ours, theirs = (
+            c.cells.take(np.arange(len(c.cells))[p.rows])
+            for c, p in ((column, part), (twin, first))
+        )
+        if not ours.equals(theirs) and ours.sort().equals(theirs.sort()):
+            raise InputError(
+                "missing_id",
+                f"Column {show(column.name)} has another order in {part.shown} than in "
+                f"{first.shown}. Name the ids with --id-column (once for each part of an id), or "
+                "set --by-position.",
+                "id_column",
+            )
 
 
 def _in_first_order(parts: Sequence[Part]) -> list[Part]:

@@ -1,13 +1,20 @@
 """What each model is called: by its column, its file or its folder."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from stackweights.errors import InputError, show, show_all
 from stackweights.files.names import model_name, name_key, split_source_name
 from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.joining import Part
+from stackweights.files.scores.structure import is_caret
+
+_MOST_FOLDERS = 4
+# What pandas, R and tidymodels call a column or a model that nobody has named.
+_DEFAULT_NAME = re.compile(r"\d+|x|V1|Preprocessor\d+_Model\d+|pre\d+_mod\d+_post\d+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,47 +30,51 @@ class Model:
 
 
 def describe_models(part: Part, blocks: Sequence[Block], is_one_of_several: bool) -> list[Model]:
-    scores = [block for block in blocks if not block.is_vote]
-    return [
-        Model(
-            part, block, _names(part, block, len(blocks) == 1, is_one_of_several, scores == [block])
-        )
-        for block in blocks
-    ]
-
-
-def _names(
-    part: Part, block: Block, is_alone: bool, is_one_of_several: bool, is_main: bool
-) -> list[str]:
     given, path = split_source_name(part.sheet.table.file)
-    file = model_name(path.name)
-    folders = [model_name(name) for name in reversed(path.parent.parts) if name.strip("./")]
-    # The file, then the file with ever more of its path; words such as `oof` drop out.
-    places = [
-        _joined(*reversed(folders[:depth]), file) for depth in range(min(4, len(folders)) + 1)
-    ]
-    places = [given] if given else places
-    if part.name:
-        own = part.name if is_alone else _joined(part.name, block.stem or block.written)
-        is_parameter = not model_name(part.name) or part.sheet.table.find("rowIndex") is not None
-        qualified = [_joined(place, own) for place in places]
-        return _distinct([*qualified, own] if given or is_parameter else [own, *qualified])
-    if block.is_forced and block.stem == block.written and not given:
-        return _distinct([block.stem, *(_joined(place, block.stem) for place in places)])
-    if is_alone:
-        listed = (column.cells[0].as_py() or "" for column in part.sheet.all_with("model"))
-        own = next(
-            (name for name in listed if "reprocessor" not in name and "_mod" not in name),
-            block.stem,
-        )
-        first = [places[0], own] if given or is_one_of_several else [own, places[0]]
-        further = [*places[1:], _joined(places[0], own), "model", path.name]
-        return _distinct(first[:1] if given else [*first, *further])
-    own_names = [block.stem, block.written]
-    qualified = [_joined(place, name) for place in places for name in own_names if name]
-    if not block.stem and (is_main or not block.written):
-        return _distinct([*own_names, *places, "model"])
-    return _distinct(qualified if given else [*own_names, *qualified])
+    places = [given] if given else _places(path)
+    scores = [block for block in blocks if not block.is_vote]
+
+    def names(block: Block) -> list[str]:
+        if part.name:
+            own = part.name if len(blocks) == 1 else _joined(part.name, block.stem or block.written)
+            return _qualified([own], places, is_enough=not (given or is_caret(part.sheet)))
+        if block.is_forced and block.stem == block.written and not given:
+            return _qualified([block.stem], places, is_enough=True)
+        if len(blocks) == 1:
+            return (
+                places
+                if given
+                else [*_lone_names(part, block, places, is_one_of_several), path.name]
+            )
+        if not block.stem and (scores == [block] or not block.written):
+            return [block.written, *places, "model"]
+        return _qualified([block.stem, block.written], places, is_enough=not given)
+
+    return [Model(part, block, _distinct(names(block))) for block in blocks]
+
+
+def _places(path: PurePosixPath) -> list[str]:
+    """The file's name, then with ever more of its path. Words such as `oof` drop out."""
+    folders = [name for name in path.parent.parts if name.strip("./")]
+    words = [model_name(name) for name in (*folders[-_MOST_FOLDERS:], path.name)]
+    return [_joined(*words[start:]) for start in reversed(range(len(words)))]
+
+
+def _qualified(names: Sequence[str], places: Sequence[str], is_enough: bool) -> list[str]:
+    """`is_enough` says whether the names may stand without the file's."""
+    qualified = [_joined(place, name) for place in places for name in names if name]
+    return [*names, *qualified] if is_enough else qualified
+
+
+def _lone_names(
+    part: Part, block: Block, places: Sequence[str], is_one_of_several: bool
+) -> list[str]:
+    """For the only model in a file. Among several files, the file's name comes first."""
+    listed = [column.cells[0].as_py() or "" for column in part.sheet.all_with("model")]
+    offered = [*listed, "" if _DEFAULT_NAME.fullmatch(block.written) else block.stem]
+    own = next(name for name in offered if name == offered[-1] or not _DEFAULT_NAME.fullmatch(name))
+    first = [places[0], own] if is_one_of_several else [own, places[0]]
+    return [*first, *places[1:], _joined(places[0], own), "model"]
 
 
 def _joined(*words: str) -> str:

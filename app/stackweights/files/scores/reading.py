@@ -1,6 +1,7 @@
 """Files in, a request's fields out."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from stackweights.files.scores.truth import (
     refuse_unscored_labels,
 )
 from stackweights.files.sources import Source
+from stackweights.files.tables.numbers import Texts
 from stackweights.limits import Limits
 from stackweights.profiles.data import Expected, Label
 from stackweights.profiles.labels import match_classes, read_classes
@@ -124,7 +126,9 @@ def read_predict_files(
         placed = Model(joined[model.part], model.block, model.names)
         scores[name] = values.model_scores(name, placed, expected, types[name])
         values.check_finite(placed, scores[name], None)
-    return _result({**fields, "scores": scores}, sheets, list(joined.values()))
+    placed_parts = list(joined.values())
+    found = _result({**fields, "scores": scores}, sheets, placed_parts)
+    return replace(found, id_columns=_ids(placed_parts))
 
 
 def _refuse_row_fields(fields: Mapping[str, Any]) -> None:
@@ -200,6 +204,8 @@ def _check_scores_found(
 ) -> None:
     for sheet in sheets:
         has_other_use = sheet.first_with("label") is not None and any(blocks.values())
+        if not any(blocks.values()) and sheet not in blocks:
+            continue
         if not blocks.get(sheet) and not has_other_use and not sheet.is_for_labels:
             raise sheet.error(
                 "scores_not_found",
@@ -208,7 +214,10 @@ def _check_scores_found(
                 "score_columns",
             )
     if not any(blocks.values()):
-        raise InputError("scores_not_found", "The files hold only labels. Add the scores.", "files")
+        message = "The files hold only labels. If some are predicted, name the true ones' file with"
+        raise InputError(
+            "scores_not_found", f"{message} --labels; or else add the scores.", "files"
+        )
 
 
 def _models(
@@ -249,8 +258,11 @@ def _result(fields: dict[str, Any], sheets: Sequence[Sheet], parts: Sequence[Par
         warnings.append(Notice("repeats_averaged", message))
     roles = [role for sheet in sheets for role in sheet.listed_roles()]
     forms = {s.table.file: f"{s.table.n_rows:,} rows; {s.table.form}" for s in sheets}
-    for part in parts:
-        if (column := part.sheet.first_with("id")) is not None:
-            ids = column.cells.take(part.file_rows()) if "labels" not in fields else None
-            return FileInput(fields, roles, list(dict.fromkeys(warnings)), forms, column.name, ids)
     return FileInput(fields, roles, list(dict.fromkeys(warnings)), forms)
+
+
+def _ids(parts: Sequence[Part]) -> dict[str, Texts]:
+    for part in parts:
+        if columns := part.sheet.all_with("id"):
+            return {column.name: column.cells.take(part.file_rows) for column in columns}
+    return {}

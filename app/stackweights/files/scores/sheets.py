@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stackweights.errors import InputError, Notice, show, show_all
@@ -40,6 +42,20 @@ class Sheet:
     def free(self) -> list[Column]:
         """The columns whose role is still open."""
         return [c for c in self.table.columns if c not in self.roles and c not in self.forced]
+
+    @property
+    def label_column(self) -> Column:
+        """The last to get the role, since one-hot columns are followed by their merger."""
+        return self.all_with("label")[-1]
+
+    @cached_property
+    def id_column(self) -> Column:
+        """The id, or all parts of an id in several columns. Read it once the roles are given."""
+        first, *more = columns = self.all_with("id")
+        if not more:
+            return first
+        joined = pc.binary_join_element_wise(*(column.cells for column in columns), "\t")
+        return Column("id", lambda: joined)
 
     def claim(
         self, column: Column, role: str, model: str | None = None, label: Label | None = None
@@ -109,7 +125,22 @@ def load(
                 continue
             sheets.append(_sheet_of_arrays(content.name, arrays, options, is_for_labels))
         limits.check("cells", cells, "files")
+    lengths = {sheet.table.n_rows for sheet in sheets}
+    lengths |= {len(array) for b in bundles for array in b.arrays.values() if array.ndim > 1}
+    for sheet in sheets:
+        if sheet.table.n_rows - 1 in lengths:
+            sheet.table = _without_default_heading(sheet.table)
     return sheets, bundles
+
+
+def _without_default_heading(table: Table) -> Table:
+    """pandas heads an unnamed series with `0`. Only the other files show that it is no label."""
+    if table.names != ["0"] or not table.form.endswith("no header"):
+        return table
+    cells = table.columns[0].cells
+    if cells[0].as_py() != "0":
+        return table
+    return Table(table.file, [Column.of_arrow("0", cells[1:])], table.n_rows - 1, "text")
 
 
 def _is_bundle(file: str, arrays: dict[str, NDArray[Any]], n_sources: int) -> bool:

@@ -1,13 +1,22 @@
 """Which columns hold the true labels, and which classes there are."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from stackweights.errors import InputError, show, show_all
 from stackweights.files.labels import Labels, read_labels
-from stackweights.files.names import model_name, rank_as, says_prediction, says_score
+from stackweights.files.names import (
+    model_name,
+    name_key,
+    rank_as,
+    says_prediction,
+    says_score,
+    split_source_name,
+)
 from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.sheets import Sheet, is_named_for_labels
 from stackweights.files.scores.structure import is_tidymodels
@@ -25,9 +34,28 @@ _RARE_SHARE = 0.05
 def mark_labels_file(sheets: Sequence[Sheet]) -> None:
     """Recognise a file of labels by its name, unless it holds scores too."""
     if len(sheets) > 1 and not any(sheet.is_for_labels for sheet in sheets):
+        names = Counter(split_source_name(sheet.table.file)[1].name for sheet in sheets)
         for sheet in sheets:
-            if is_named_for_labels(sheet) and not any(c.has_fractions for c in sheet.table.columns):
+            has_fractions = any(column.has_fractions for column in sheet.table.columns)
+            sheet.is_for_labels = is_named_for_labels(sheet) and not has_fractions
+            if names[split_source_name(sheet.table.file)[1].name] == 1 and _is_data_set(sheet):
                 sheet.is_for_labels = True
+                message = f"{sheet.shown} is taken for the data set, and only its labels are read."
+                sheet.warn("labels_file_guessed", f"{message} Give it as --labels to confirm that.")
+
+
+def _is_data_set(sheet: Sheet) -> bool:
+    """A competition's `train.csv`, whose features must not be taken for scores."""
+    given, path = split_source_name(sheet.table.file)
+    columns = sheet.table.columns
+    if given or name_key(path.name) not in ("train", "training", "train_data", "data", "dataset"):
+        return False
+    if any(says_prediction(c.name) or says_score(c.name) for c in columns):
+        return False
+    fractions = [c.numbers for c in columns if c.has_fractions and c.numbers is not None]
+    return len(fractions) != 1 and not (
+        fractions and all(((f >= 0) & (f <= 1)).all() for f in fractions)
+    )
 
 
 def claim_label_columns(sheets: Sequence[Sheet], are_needed: bool) -> None:
@@ -43,7 +71,8 @@ def claim_label_columns(sheets: Sequence[Sheet], are_needed: bool) -> None:
             len(sheet.free) == 1 and not sheet.forced and (has_own_file or not are_needed)
         )
         if sheet.is_for_labels:
-            sheet.claim(_choose(sheet, named or _candidates(sheet), are_named=bool(named)), "label")
+            merged = None if named else _from_one_hot(sheet)
+            sheet.claim(merged or _choose(sheet, named or _candidates(sheet), bool(named)), "label")
         elif named and not is_prediction and (is_given or not are_needed):
             for column in named:
                 sheet.ignore(column, "labels that are not needed")
@@ -76,7 +105,7 @@ def _candidates(sheet: Sheet) -> list[Column]:
     candidates = [
         column
         for column in sheet.free
-        if not (column.has_fractions or says_prediction(column.name) or says_score(column.name))
+        if not (column.has_fractions or _holds_predictions(sheet, column))
         and 2 <= len(column.distinct[0]) <= min(_MOST_GUESSED_CLASSES, sheet.table.n_rows)
     ]
     names = [name.casefold() for name in sheet.table.names]
@@ -92,6 +121,27 @@ def _candidates(sheet: Sheet) -> list[Column]:
         # A tuning parameter may take the values of a few classes.
         return [max(echoed, key=lambda column: len(column.distinct[0]))]
     return echoed or candidates
+
+
+def _holds_predictions(sheet: Sheet, column: Column) -> bool:
+    """`response` is the prediction in mlr3, and elsewhere what is predicted."""
+    if name_key(column.name) == "response":
+        return sheet.table.find("row_ids") is not None
+    return says_prediction(column.name) or says_score(column.name)
+
+
+def _from_one_hot(sheet: Sheet) -> Column | None:
+    """Labels as a column of 0 and 1 for each class become one column of the classes' names."""
+    columns = [c for c in sheet.free if c.numbers is not None and np.isin(c.numbers, (0, 1)).all()]
+    if len(columns) < 2:
+        return None
+    flags = np.column_stack([column.values() for column in columns])
+    if (flags.sum(axis=1) != 1).any():
+        return None
+    for column in columns:
+        sheet.claim(column, "label")
+    names = pa.array([column.name for column in columns])
+    return Column.of_arrow(columns[0].name, names.take(flags.argmax(axis=1)))
 
 
 def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
@@ -125,10 +175,7 @@ def _guess_label_columns(sheets: Sequence[Sheet]) -> None:
             "labels",
         )
     for sheet, columns in mixed or found:
-        column = _choose(sheet, columns, are_named=False)
-        sheet.claim(column, "label")
-        if not any(other.has_fractions for other in sheet.free) and len(sheets) > 1:
-            sheet.is_for_labels = not sheet.free
+        sheet.claim(_choose(sheet, columns, are_named=False), "label")
 
 
 def read_truth(
@@ -137,8 +184,8 @@ def read_truth(
     """The labels of each file that has them. Labels that number the classes are spelled out."""
     truth = {}
     for sheet in sheets:
-        if (column := sheet.first_with("label")) is not None:
-            labels = read_labels(sheet.table, column, limits)
+        if sheet.first_with("label") is not None:
+            labels = read_labels(sheet.table, sheet.label_column, limits)
             truth[sheet] = _decoded(labels, _mljar_classes(sheet), is_encoded=True)
             truth[sheet] = _decoded(truth[sheet], declared, is_encoded=False)
     return truth
@@ -189,9 +236,7 @@ def refuse_unscored_labels(
     if suspects and (len(scored) > 1 or not scored):
         row = int(np.argmax(labels.codes == suspects[0]))
         fix = "No model scores that class. Correct the label, or name all classes with --classes."
-        raise sheet.table.cell_error(
-            "unknown_label", sheet.all_with("label")[0], row, fix, "labels"
-        )
+        raise sheet.table.cell_error("unknown_label", sheet.label_column, row, fix, "labels")
 
 
 def class_positions(

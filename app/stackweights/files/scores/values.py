@@ -12,6 +12,7 @@ from stackweights.files.scores.joining import Part
 from stackweights.files.scores.naming import Model
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.truth import class_positions
+from stackweights.files.tables.table import Column
 from stackweights.profiles.class_columns import read_class_columns
 from stackweights.profiles.data import Expected, Floats, Indices, Label
 
@@ -36,6 +37,8 @@ def model_scores(name: str, model: Model, expected: Expected, kind: str | None) 
         votes = class_positions(sheet, column, typed_labels(column), classes)
         flags = (np.where(votes < 0, np.nan, votes == k) for k in range(len(classes)))
         return np.column_stack([part.average(flag) for flag in flags])
+    if column is not None and block.predicted is not None:
+        return part.average(_from_confidence(sheet, column, block.predicted, expected))
     scores = {
         k: part.average(sheet.table.numbers_of(c, "scores")) for k, c in block.columns.items()
     }
@@ -53,6 +56,14 @@ def model_scores(name: str, model: Model, expected: Expected, kind: str | None) 
     )
 
 
+def _from_confidence(sheet: Sheet, column: Column, predicted: Column, expected: Expected) -> Floats:
+    sheet.claim(predicted, "vote", sheet.roles[column].model)
+    sheet.claim(column, "score", sheet.roles[column].model)
+    votes = class_positions(sheet, predicted, typed_labels(predicted), expected.classes)
+    confidence = sheet.table.numbers_of(column)
+    return np.where(votes == expected.positive, confidence, 1 - confidence)
+
+
 def _other_class(scores: Floats, kind: str | None) -> Floats:
     if kind is None:
         low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
@@ -67,7 +78,7 @@ def rows_without_scores(scores: Mapping[str, Floats], first: Part) -> NDArray[np
         empty &= np.isnan(values).reshape(len(values), -1).all(axis=1)
         if not empty.any():
             return None
-    in_file_order = empty[np.argsort(first.file_rows())]
+    in_file_order = empty[np.argsort(first.file_rows)]
     leads = any(flags[: flags.sum()].all() for flags in (empty, in_file_order))
     return empty if leads and not empty.all() else None
 
@@ -75,7 +86,7 @@ def rows_without_scores(scores: Mapping[str, Floats], first: Part) -> NDArray[np
 def check_finite(model: Model, scores: Floats, skipped: NDArray[np.bool_] | None) -> None:
     if np.isfinite(scores).all():
         return
-    is_bad = ~np.isfinite(scores).reshape(len(scores), -1).all(axis=1)
+    is_bad = np.asarray(~np.isfinite(scores).reshape(len(scores), -1).all(axis=1))
     if skipped is not None:
         is_bad &= ~skipped
     if is_bad.any():
@@ -104,7 +115,7 @@ def joined_labels(
     holders = sorted(
         (p for p in parts if p.sheet in truth), key=lambda p: not p.sheet.is_for_labels
     )
-    codes = {s: class_positions(s, s.all_with("label")[0], truth[s], classes) for s in truth}
+    codes = {s: class_positions(s, s.label_column, truth[s], classes) for s in truth}
     first = holders[0]
     labels = first.place(codes[first.sheet])
     for part in holders:

@@ -60,6 +60,8 @@ class _Reader:
             array, arrays[j] = _filter(arrays[j], kept), None
             if name or array.null_count < n_rows:
                 columns.append(self._column(j, name, array, kept))
+        # Arrow's allocator would keep the memory, though the rest of the work is numpy's.
+        pa.default_memory_pool().release_unused()
         notices = tuple(Notice("rows_skipped", note) for note in self.notes[:3])
         return Table(self.content.name, columns, n_rows, self._form(), notices, inner_empty_rows)
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
+from typing import Any
 
 from stackweights.files.sources import Content
 from stackweights.files.tables.encodings import Encoding
@@ -18,7 +19,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 ONE_COLUMN = "\x1f"
 _SAMPLE_SIZES = (1 << 16, 1 << 20, 1 << 24)
 _SAMPLE_LINES = 120
-_SAMPLE_CELLS = 2_000
+_SAMPLE_CELLS = 1_000
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
 
 
@@ -40,7 +41,8 @@ class Layout:
         return "'" if self.is_arff and not self.has_quotes else '"'
 
 
-def split_rows(lines: Iterable[str], delimiter: str, quote: str = '"') -> "csv._reader":
+def split_rows(lines: Iterable[str], delimiter: str, quote: str = '"') -> Any:
+    """A `csv.reader`."""
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     escape = "\\" if quote == "'" else None

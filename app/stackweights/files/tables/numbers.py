@@ -38,13 +38,17 @@ _PATTERNS = {
 _COMPILED = {mark: re.compile(pattern) for mark, pattern in _PATTERNS.items()}
 _COMPILED_CLEANING = [(re.compile(pattern), replacement) for pattern, replacement in _CLEANING]
 _FULL_WIDTH = re.compile("[０-９]")
+_MAY_BE_NUMBER = re.compile(r"\d|inf", re.IGNORECASE)
+_PLAIN_FRACTION = re.compile(r"-?0([.,])[0-9]+")
 _LONGEST_NUMBER = 400
 
 
 def marks_that_fit(text: str) -> str:
     """The decimal marks under which `text` is a number: both for `12` and for `1,234`."""
-    if len(text) > _LONGEST_NUMBER:
+    if len(text) > _LONGEST_NUMBER or not _MAY_BE_NUMBER.search(text):
         return ""
+    if plain := _PLAIN_FRACTION.fullmatch(text):
+        return plain[1]
     text = unicodedata.normalize("NFKC", text) if _FULL_WIDTH.search(text) else text
     for pattern, replacement in _COMPILED_CLEANING:
         text = pattern.sub(replacement, text)
