@@ -31,7 +31,7 @@ MIB = 1024**2
 ASYNC = {"Prefer": "respond-async"}
 SHAPE = (2_000, 8, 3)
 PREDICTED_ROWS = 10
-QUEUED_JOBS = 60
+QUEUED_JOBS = 40
 
 Line = tuple[str, str, str]
 

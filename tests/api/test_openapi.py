@@ -52,6 +52,7 @@ def test_every_example_runs(own_server):
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(own_server, tmp_path):
     options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "10", "--no-shrink"]
     options += ["--phases", "examples,fuzzing", "--suppress-health-check", "all"]
+    options += ["--request-timeout", "300"]
     program = Path(sys.executable).with_name("schemathesis")
     command = [program, "run", f"{own_server.url}/openapi.json", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

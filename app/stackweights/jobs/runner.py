@@ -47,12 +47,13 @@ class Runner:
         started = time.monotonic()
         logger.info("job_started", extra={"attempt": attempt.number})
         work = asyncio.create_task(self._work(attempt, slot))
-        outcome = "lost"
+        outcome = "taken_away"
         try:
             while not (await asyncio.wait([work], timeout=_HEARTBEAT_SECONDS))[0]:
                 if not await _is_still_ours(attempt, slot):
                     return
-            outcome = work.result()
+            outcome, record = work.result()
+            await _persist(record)
         except asyncio.CancelledError:
             outcome = "requeued"
             with contextlib.suppress(UnavailableError):
@@ -94,26 +95,28 @@ class Runner:
         for job_id in recover_abandoned_jobs(self.database, lease, self.settings.max_job_attempts):
             logger.warning("job_abandoned", extra={"request_id": job_id})
 
-    async def _work(self, attempt: Attempt, slot: Slot) -> str:
-        """Fit, and write down how that ended."""
+    async def _work(self, attempt: Attempt, slot: Slot) -> tuple[str, Callable[[], None]]:
+        """Fit. Returns how that ended, and the call that writes it down."""
         try:
             with Spool(self.spool_folder) as spool:
                 body = await asyncio.to_thread(_fetch_body, attempt, spool)
                 answer = await slot.run(tasks.fit, body, self.settings)
-            outcome, record = "succeeded", partial(attempt.succeed, answer)
         except ProcessDiedError:
-            outcome, record = "crashed", partial(attempt.crash, self.settings.max_job_attempts)
+            return "crashed", partial(attempt.crash, self.settings.max_job_attempts)
         except UnavailableError:
             await asyncio.sleep(RETRY_SECONDS)
-            outcome, record = "requeued", partial(attempt.release)
+            return "requeued", attempt.release
         except StackweightsError as error:
-            outcome, record = "failed", partial(attempt.fail, error)
-        # A finished fit outlasts an outage, rather than being computed again.
-        while True:
-            with contextlib.suppress(UnavailableError):
-                await asyncio.to_thread(record)
-                return outcome
-            await asyncio.sleep(RETRY_SECONDS)
+            return "failed", partial(attempt.fail, error)
+        return "succeeded", partial(attempt.succeed, answer)
+
+
+async def _persist(record: Callable[[], None]) -> None:
+    """A finished fit outlasts an outage, rather than being computed again."""
+    while True:
+        with contextlib.suppress(UnavailableError):
+            return await asyncio.to_thread(record)
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 async def _is_still_ours(attempt: Attempt, slot: Slot) -> bool:

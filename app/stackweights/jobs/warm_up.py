@@ -8,9 +8,12 @@ import numpy as np
 from stackweights import combiners, files, solvers
 from stackweights.fitting import fit
 from stackweights.jobs import process
+from stackweights.prior import compute_meta
 from stackweights.storage.corpus import load_prior
 
 _METHODS = ("auto", "type2", "lpboost", "greedy")
+_LABELS = np.arange(60) % 2
+_SCORES = np.random.default_rng(0).uniform(0, 0.7, size=(60, 3)) + 0.3 * _LABELS[:, None]
 
 
 def warm_up(database_url: str) -> None:
@@ -18,16 +21,16 @@ def warm_up(database_url: str) -> None:
     compile_kernels()
     load_readers()
     load_prior(process.database(database_url))
-    labels = np.arange(60) % 2
-    scores = np.random.default_rng(0).uniform(0, 0.7, size=(60, 3)) + 0.3 * labels[:, None]
     for method in _METHODS:
-        fit(scores, labels, method=method, prior=False, evaluate=method == "auto")
+        fit(_SCORES, _LABELS, method=method, prior=False, evaluate=method == "auto")
 
 
 def load_readers() -> None:
+    """Import what reading files and describing raw features need."""
     importlib.import_module("stackweights.jobs.tasks")
     for reader in ("read_npz", "read_fit_files"):
         getattr(files, reader)
+    compute_meta(_SCORES, _LABELS)
 
 
 def compile_kernels() -> None:
