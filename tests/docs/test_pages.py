@@ -88,6 +88,7 @@ not code
         ("```sh\necho http://elsewhere.invalid/\n```", "would contact elsewhere.invalid"),
     ],
 )
-def test_a_broken_example_is_caught(reader, page, message):
+def test_a_broken_example_is_caught(reader, server, page, message):
+    reader.service = lambda: server.url
     with pytest.raises(ExampleError, match=message):
         reader.follow(page)

@@ -62,7 +62,8 @@ class Client:
         job = self.submit(scores, labels, **fields)
         try:
             return job.wait(progress=progress)
-        except StackweightsError:
+        except StackweightsError as error:
+            error.add_note(f"The fit was job {job.id}: see client.job({job.id!r}).")
             raise
         except BaseException:
             # Ctrl-C, or an error in `progress`. The caller has no handle to cancel the job with.
