@@ -35,7 +35,7 @@ def reader(tmp_path, monkeypatch, start_server):
         sys.modules.pop(path.stem, None)
 
 
-@pytest.mark.parametrize("page", filter(has_examples_to_run, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*filter(has_examples_to_run, PAGES)], ids=lambda page: page.stem)
 def test_examples_run(page, reader):
     reader.name = str(page)
     assert reader.follow(page.read_text("utf-8")) > 0
