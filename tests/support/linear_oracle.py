@@ -63,8 +63,8 @@ def optimum(data, tying, strength, constraint="none", **terms):
     w = matrix @ free + offset
     constraints = {"none": [], "nonnegative": [w >= 0], "simplex": [free >= 0, cp.sum(free) == 1]}
     program = cp.Problem(
-        cp.Minimize(objective(data, w, strength, **terms)), constraints[constraint]
+        cp.Minimize(data.n_rows * objective(data, w, strength, **terms)), constraints[constraint]
     )
     program.solve(cp.CLARABEL, tol_gap_abs=1e-12, canon_backend=cp.SCIPY_CANON_BACKEND)
     assert program.status == "optimal"
-    return program.value
+    return program.value / data.n_rows

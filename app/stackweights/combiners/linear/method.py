@@ -36,10 +36,14 @@ class Linear:
         tying = self.tying
         if isinstance(tying, int):
             tying = BY_TYPE[tying](data.n_models, data.n_classes)
-        solver = make_solver(Problem(data.scores, data.labels, data.weights, tying), self.objective)
         splits = make_splits(data, context.seed)
         if self.strength is not None:
-            paths = HeldOutPaths(data, solver, [self.strength], _enough_to_calibrate(data, splits))
+            splits = _enough_to_calibrate(data, splits)
+        tests = [split.test for split in splits]
+        problem = Problem(data.scores, data.labels, data.weights, tying, tests)
+        solver = make_solver(problem, self.objective)
+        if self.strength is not None:
+            paths = HeldOutPaths(data, solver, [self.strength], splits)
             ranked, details = [self.strength], {}
         else:
             paths = HeldOutPaths(data, solver, lambda_grid(data), splits)

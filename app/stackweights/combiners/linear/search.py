@@ -1,18 +1,19 @@
 """Solutions on each validation split for each `λ`, and their scores on the held-out rows."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from stackweights.combiners.calibration import fit_calibration
 from stackweights.combiners.formulas import LinearFormula
 from stackweights.parallel import map_folds
-from stackweights.profiles.data import Floats, Profiles
-from stackweights.profiles.metrics import Metric, Truth
+from stackweights.profiles.data import Floats, Indices, Profiles
+from stackweights.profiles.metrics import Metric, Truth, confusion, score_confusion
 from stackweights.profiles.splits import Split
 from stackweights.solvers.linear.problem import Solution, Solver
+from stackweights.solvers.linear.tying import flatten
 
 # Solves on a split only rank the lambdas and calibrate, for which this relative gap is plenty.
 FOLD_TOLERANCE = 1e-3
@@ -26,10 +27,10 @@ def lambda_grid(data: Profiles) -> list[float]:
 
     Scores `c` times as large need an `l2` penalty `c²` times as strong.
     """
-    sample = data.scores[:: max(1, data.scores.size // _BLOCK_CELLS)]
-    size = float(np.abs(sample).max(axis=(0, 2)).min())
-    if all(kind in ("probability", "vote") for kind in data.score_types) or size == 0:
-        size = 1.0
+    size = 1.0
+    if not {"probability", "vote"} & set(data.score_types):
+        sample = data.scores[:: max(1, min(data.n_rows // 100, data.scores.size // _BLOCK_CELLS))]
+        size = float(np.abs(sample).max(axis=0).max(axis=1).min()) or 1.0
     extra = int(np.clip(round(4 * math.log10(size)), -_MOST_EXTRA_STEPS, _MOST_EXTRA_STEPS))
     return [
         float(f"{10 ** (step / 2):.15g}")
@@ -71,25 +72,58 @@ class HeldOutPaths:
 
     def class_scores(self, strength: float) -> Floats:
         """[held-out rows, N]"""
-        scores = self.data.scores
-        step = max(64, _BLOCK_CELLS // scores[0].size)
+        formulas = [LinearFormula(solution.weights) for solution in self._solutions[strength]]
         return np.concatenate(
             [
-                LinearFormula(solution.weights).class_scores(scores.take(rows, axis=0))
-                for split, solution in zip(self.splits, self._solutions[strength], strict=True)
-                for rows in (split.test[at : at + step] for at in range(0, len(split.test), step))
+                formulas[i].class_scores(block)
+                for i in range(len(formulas))
+                for block in self._blocks(i)
             ]
         )
 
     def score(self, metric: Metric) -> dict[float, float]:
         """The held-out score of each `λ` that has weights, as the finished combiner would get."""
-
-        def score_one(strength: float) -> float:
-            class_scores = self.class_scores(strength)
-            if metric.needs_labels:
-                return metric.score(self.truth, class_scores)
-            calibration = fit_calibration(class_scores, self.truth)
-            return metric.score(self.truth, calibration.apply(class_scores))
-
-        scores = map_folds(score_one, self._solutions, cells=self.data.scores.size)
+        if not self._solutions:
+            return {}
+        cells, n_classes = self.data.scores.size, self.data.n_classes
+        if metric.needs_labels:
+            predicted = np.hstack(map_folds(self._predict, range(len(self.splits)), cells=cells))
+            counts = np.array([confusion(self.truth, labels, n_classes) for labels in predicted])
+            scores = score_confusion(metric.name, counts, self.truth.positive).tolist()
+        else:
+            scores = map_folds(
+                partial(self._score_calibrated, metric), self._solutions, cells=cells
+            )
         return dict(zip(self._solutions, scores, strict=True))
+
+    def _score_calibrated(self, metric: Metric, strength: float) -> float:
+        class_scores = self.class_scores(strength)
+        return metric.score(
+            self.truth, fit_calibration(class_scores, self.truth).apply(class_scores)
+        )
+
+    def _blocks(self, split: int) -> Iterator[Floats]:
+        """The scores of a split's held-out rows, a few at a time."""
+        scores, rows = self.data.scores, self.splits[split].test
+        step = max(256, _BLOCK_CELLS // scores[0].size)
+        return (scores.take(rows[at : at + step], axis=0) for at in range(0, len(rows), step))
+
+    def _predict(self, split: int) -> Indices:
+        """[λ, rows] the labels of a split's held-out rows, in one pass over their scores."""
+        weights = np.array([solutions[split].weights for solutions in self._solutions.values()])
+        n_classes, labels = self.data.n_classes, []
+        for block in self._blocks(split):
+            if weights.ndim == 4:
+                stacked = weights.reshape(-1, block[0].size) @ flatten(block).T
+                by_class = stacked.reshape(len(weights), n_classes, -1).swapaxes(0, 1)
+            else:
+                each = weights.reshape(len(weights), self.data.n_models, -1).transpose(2, 0, 1)
+                by_class = np.ascontiguousarray(each) @ np.ascontiguousarray(block.transpose())
+            labels.append(_first_highest(by_class).astype(np.min_scalar_type(n_classes)))
+        return np.hstack(labels)
+
+
+def _first_highest(by_class: Floats) -> Indices:
+    """`argmax` over the first axis, without numpy's slow loop over a short axis."""
+    places = np.arange(len(by_class), 0, -1, dtype=np.int16)[:, None, None]
+    return np.asarray(len(by_class) - ((by_class == by_class.max(axis=0)) * places).max(axis=0))

@@ -19,12 +19,12 @@ _NEAR_MARGIN = 1.25
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """The `E` entries of the full `w` that can be non-zero, class by class: `matrix · x + offset`."""
+    """The `E` entries of the full `w` that can be non-zero, class by class."""
 
     tying: Tying
     classes: Indices  # [E]
     columns: Indices  # [E] positions in a flattened profile
-    matrix: Any  # [E, variables] sparse
+    matrix: Any  # [E, variables] sparse; the entries are `matrix · variables + offset`
     offset: Floats  # [E]
 
     @classmethod
@@ -86,11 +86,11 @@ class SquaredError:
         factors, targets = [], []
         for k, columns in enumerate(entries.by_class()):
             if len(moments.gram) > 1:
-                gram, linear = moments.gram[k], moments.by_label[k, :, 0]
+                gram, linear = moments.gram[k], moments.by_label[k, 0]
             else:
                 gram, linear = (
                     moments.gram[0][np.ix_(columns, columns)],
-                    moments.by_label[0, columns, k],
+                    moments.by_label[0, k, columns],
                 )
             # Scaling to a unit diagonal keeps small scores from passing for rounding error.
             scales = np.sqrt(np.maximum(gram.diagonal(), 1e-300))

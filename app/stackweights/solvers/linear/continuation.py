@@ -41,7 +41,8 @@ class Continuation:
     ) -> list[Solution]:
         started = time.perf_counter()
         point = None if start is None else start.point
-        walker = self.make_walker(self.margins, self.problem.weights_on(rows), lambdas[0], point)
+        margins = self.margins.for_many_passes if len(lambdas) > 1 else self.margins
+        walker = self.make_walker(margins, self.problem.weights_on(rows), lambdas[0], point)
         solutions = []
         for strength in lambdas:
             objective, gap, iterations = walker.solve(strength, tolerance)

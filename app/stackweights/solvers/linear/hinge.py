@@ -21,9 +21,9 @@ _MANY_VIOLATED = 4_000
 _MANY_VIOLATED_PER_WEIGHT = 30
 # From nothing, a solve is quick while `cost · ‖row‖²` is below this. Smaller `λ` come in strides.
 _EASY_STIFFNESS = 2.0
-_STRIDE = 10.0
+_STRIDE = 30.0
 _STRIDE_TOLERANCE = 0.03
-_BAND = 3.0
+_BAND = 2.5
 _QUANTILE_SAMPLE = 4_000
 
 

@@ -118,6 +118,36 @@ def _step(
     return length, leaving >= 0
 
 
+@inlined
+def _enter(
+    table: Floats, index: Indices, costs: Floats, duals: Floats, weights: Floats,
+    members: Indices, size: int, factor: Floats, in_basis: Mask, work: Floats,
+    row: int, slack: float, room: float,
+) -> tuple[int, int]:  # fmt: skip
+    """Pivot until `row` joins the basis or uses up its `room`. Returns the size and the pivots."""
+    sign, pivots, blocked = 1.0 if slack > 0 else -1.0, 0, True
+    norm = product(table, index, row, row) + 1e-300
+    while blocked:
+        for i in range(size):
+            work[0, i] = product(table, index, row, members[i])
+        _solve(factor, size, work)
+        bend = max(norm - dot(work, np.intp(0), work, np.intp(0), size), _DEPENDENT * norm)
+        length, blocked = _step(
+            table, index, costs, duals, weights, members, size, factor, in_basis, work,
+            -sign, min(abs(slack) / bend, room),
+        )  # fmt: skip
+        add_row(table, index, row, weights, sign * length)
+        room, slack = room - length, slack - sign * length * bend
+        duals[row] = duals[row] + sign * length if room > 0 else costs[row] * (sign > 0)
+        size, pivots = size - blocked, pivots + 1
+    if room > 0:
+        for i in range(size):
+            factor[size, i] = work[0, i]
+        factor[size, size], members[size], in_basis[row] = math.sqrt(bend), row, True
+        size += 1
+    return size, pivots
+
+
 @compiled
 def _pivot(
     table: Floats, index: Indices, targets: Floats, costs: Floats, duals: Floats, weights: Floats,
@@ -148,28 +178,14 @@ def _pivot(
             if room <= 0 or in_basis[row]:
                 continue
             gap, worst = gap + room * abs(slack), max(worst, abs(slack))
-            sign, blocked = 1.0 if slack > 0 else -1.0, abs(slack) >= least
-            while blocked:
-                for b in range(size):
-                    work[0, b] = product(table, index, row, members[b])
-                _solve(factor, size, work)
-                norm = product(table, index, row, row) + 1e-300
-                bend = max(norm - dot(work, np.intp(0), work, np.intp(0), size), _DEPENDENT * norm)
-                length, blocked = _step(
+            if abs(slack) >= least:
+                size, done = _enter(
                     table, index, costs, duals, weights, members, size, factor, in_basis, work,
-                    -sign, min(abs(slack) / bend, room),
+                    row, slack, room,
                 )  # fmt: skip
-                add_row(table, index, row, weights, sign * length)
-                room, slack = room - length, slack - sign * length * bend
-                duals[row] = duals[row] + sign * length if room > 0 else costs[row] * (sign > 0)
-                size, pivots = size - blocked, pivots + 1
-                if room > 0 and not blocked:
-                    for b in range(size):
-                        factor[size, b] = work[0, b]
-                    factor[size, size], members[size], in_basis[row] = math.sqrt(bend), row, True
-                    size += 1
-                    if size == len(members):
-                        return size, pivots
+                pivots += done
+                if size == len(members):
+                    return size, pivots
         if gap > goal and worst > _ROUNDING:
             n_active, least, far = kept, _GREED * worst, _FAR * worst
         elif n_active == len(order) and pivots == before:

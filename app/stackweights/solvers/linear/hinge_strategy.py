@@ -11,13 +11,13 @@ from stackweights.solvers.linear.hinge_newton import solve_by_newton
 if TYPE_CHECKING:
     from stackweights.solvers.linear.hinge_pivots import Basis
 
-_FIRST_SWEEPS = 3
+_FIRST_SWEEPS = 5
 # Pivots and Newton steps factorise a dense matrix of at most this order.
 _LARGEST_FACTOR = 6_000
 _MOST_SWEEPS = 20_000
 _PIVOTS_PER_ROW = 50
 # A pivot on a basis of B rows of length L costs this times B² / (L + 20) visits of the descent.
-_PIVOT_COST = 0.15
+_PIVOT_COST = 0.25
 
 
 class Strategy:

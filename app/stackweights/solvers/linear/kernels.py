@@ -14,7 +14,13 @@ from stackweights.profiles.data import Floats, Indices
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Reordered sums let the loops use vector instructions. Infinities keep their meaning.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+# The kernels allocate nothing, so they can do without Numba's atomic reference counts.
+_OPTIONS = {
+    "_nrt": False,
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
 
 
 def compiled(function: _Function) -> _Function:

@@ -6,10 +6,11 @@ import numpy as np
 
 from stackweights.profiles.data import Floats, Indices
 from stackweights.solvers.linear.rows import DenseRows, PairedRows, Rows
-from stackweights.solvers.linear.tying import Opposed, PerClass, Tying, Untied, flatten
+from stackweights.solvers.linear.tying import Opposed, PerClass, PerModel, Tying, Untied, flatten
 
 # A problem whose rows have no more cells than this is solved without compiled code.
 _SMALL_CELLS = 30_000
+_COPIED_CELLS = 1 << 20
 
 
 class Margins:
@@ -21,7 +22,7 @@ class Margins:
 
     def __init__(self, scores: Floats, labels: Indices, tying: Tying) -> None:
         self.n_samples, n_models, n_classes = scores.shape
-        self.scores, self.labels = scores, labels
+        self.scores, self.labels = np.ascontiguousarray(scores), labels
         self.is_binary = n_classes == 2
         self.tying = Opposed(n_models, 2) if self.is_binary and isinstance(tying, Untied) else tying
         self.n_free = self.tying.n_free
@@ -51,6 +52,13 @@ class Margins:
         if not 1e-2 < max(self.scores.max(), -self.scores.min()) <= 10:
             return None
         return Margins(self.scores.astype(np.float32), self.labels, self.tying)
+
+    @cached_property
+    def for_many_passes(self) -> "Margins":
+        """This map with its own copy of the scores, where that is small and repays the copying."""
+        if isinstance(self.tying, PerModel | PerClass) and self.scores.size <= _COPIED_CELLS:
+            return _ClassByClass(self.scores, self.labels, self.tying)
+        return self
 
     def take(self, samples: Indices) -> "Margins":
         return Margins(self.scores.take(samples, axis=0), self.labels[samples], self.tying)
@@ -112,3 +120,37 @@ class Margins:
 
     def _from_class_scores(self, class_scores: Floats) -> Floats:
         return np.subtract(class_scores.take(self._own), class_scores, out=class_scores).ravel()
+
+
+class _ClassByClass(Margins):
+    """Types 1 and 2 on a table in which the `M` scores that a class reads lie side by side."""
+
+    def __init__(self, scores: Floats, labels: Indices, tying: Tying) -> None:
+        super().__init__(scores, labels, tying)
+        if self.is_binary:
+            self._table = tying.differences(self.scores, *self.locate(np.arange(self.n_samples)))
+        else:
+            self._table = np.ascontiguousarray(scores.transpose(2, 0, 1)).reshape(
+                -1, tying.n_models
+            )
+
+    def apply(self, point: Floats) -> Floats:
+        if self.is_binary:
+            return self._table @ point
+        by_class = self._table.reshape(self.n_places, self.n_samples, -1)
+        weights = self.tying.weights(point).T[..., None]
+        return self._from_class_scores((by_class @ np.ascontiguousarray(weights))[..., 0])
+
+    def rows(self, places: Indices) -> Rows:
+        if self.is_binary:
+            return DenseRows(self._table.take(places, axis=0))
+        samples, own, rival = self.locate(places)
+        if not self.is_dense:
+            index = np.stack([self._own[samples], places, own, rival], axis=1)
+            return PairedRows(self._table, index, self.n_places)
+        if isinstance(self.tying, PerClass):
+            return super().rows(places)
+        rows = self._table.take(self._own[samples], axis=0)
+        rows -= self._table.take(places, axis=0)
+        rows *= 1 / np.sqrt(self.n_places)
+        return DenseRows(rows)

@@ -1,5 +1,6 @@
 """What the linear solvers are given, and what they return."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Problem:
     labels: Indices  # [n]
     sample_weights: Floats  # [n] summing to 1
     tying: Tying
+    held_out: Sequence[Indices] = ()  # disjoint rows that folds will leave out; only a hint
 
     def weights_on(self, rows: Indices | None) -> Floats:
         """[n] sample weights that sum to 1 over `rows`. A fold is a weighting, never a copy."""
@@ -55,7 +57,7 @@ class Solver(Protocol):
 
 
 def is_within(gap: float, objective: float, tolerance: float) -> bool:
-    return bool(np.isfinite(objective) and gap <= tolerance * objective + _ROUNDING)
+    return bool(math.isfinite(objective) and gap <= tolerance * objective + _ROUNDING)
 
 
 def certify(

@@ -13,11 +13,14 @@ from stackweights.profiles.data import Floats, Indices
 class DenseRows:
     table: Floats  # [rows, d]
 
+    def __post_init__(self) -> None:
+        self.table.flags.writeable = False  # as in `PairedRows`
+
     @cached_property
     def index(self) -> Indices:
         """The rows as the compiled kernels read them."""
-        index = np.empty((len(self.table), 4), dtype=np.intp)
-        index[:, 0], index[:, 1:] = np.arange(len(index)), (0, 0, -1)
+        index = np.zeros((len(self.table), 4), dtype=np.intp)
+        index[:, 0], index[:, 3] = np.arange(len(index)), -1
         return index
 
     def apply(self, point: Floats) -> Floats:
@@ -46,6 +49,10 @@ class PairedRows:
     table: Floats  # [any, L]
     index: Indices  # [rows, 4] as `kernels` describes it
     n_classes: int
+
+    def __post_init__(self) -> None:
+        # The scores may come read-only, and Numba would compile anew for a writable table.
+        self.table.flags.writeable = False
 
     def apply(self, point: Floats) -> Floats:
         from stackweights.solvers.linear import kernels

@@ -21,7 +21,7 @@ _MOST_CONJUGATE_STEPS = 100
 # With more samples than both of these, start from the solution on a share of them.
 _MANY_SAMPLES = 8_000
 _MANY_SAMPLES_PER_WEIGHT = 20
-_LOOSEST_FORCING = 0.3
+_LOOSEST_FORCING = 0.15
 
 
 class Smooth:

@@ -114,9 +114,14 @@ class PerModel(_OwnClass):
         return point / math.sqrt(self.n_classes)
 
     def differences(self, scores: Floats, samples: Indices, own: Indices, rival: Indices) -> Floats:
+        if self.n_classes == 2:
+            pairs = scores.take(samples, axis=0).ravel()
+            rows = (pairs[1::2] - pairs[::2]).reshape(-1, self.n_models)
+            rows *= ((own - rival) / math.sqrt(2))[:, None]
+            return rows
         rows = scores[samples, :, own]
         rows -= scores[samples, :, rival]
-        rows /= math.sqrt(self.n_classes)
+        rows *= 1 / math.sqrt(self.n_classes)
         return rows
 
     def forward(self, scores: Floats, point: Floats) -> Floats:
@@ -142,6 +147,12 @@ class PerClass(_OwnClass):
         return self._table(point)
 
     def differences(self, scores: Floats, samples: Indices, own: Indices, rival: Indices) -> Floats:
+        if self.n_classes == 2:
+            rows = flatten(scores.take(samples, axis=0).swapaxes(1, 2)) * (own - rival)[
+                :, None
+            ].astype(float)
+            rows *= np.repeat([-1.0, 1.0], self.n_models)
+            return rows
         plus, minus = scores[samples, :, own], scores[samples, :, rival]
         return _place(plus, minus, own, rival, self.n_classes)
 
