@@ -2,9 +2,9 @@
 
 import multiprocessing
 import resource
-import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -41,10 +41,13 @@ def rows(data: Path) -> Iterator[Row]:
             _write(small, ids[:100], labels[:100], values[:100])
             job = f"read a CSV of {N_ROWS:,} × {N_MODELS}, {case}"
             in_id_order = values if ids[1] == 1 else values[np.argsort(order)]
-            found = np.column_stack(list(_read(path)["scores"].values()))
-            np.testing.assert_array_equal(found, in_id_order)
-            ours, theirs = _seconds(lambda: _read(path), lambda: pyarrow.csv.read_csv(path))
-            note = f"{path.stat().st_size / 2**20:.0f} MiB; with roles, labels and the join"
+            found = _read(path)["scores"].values()
+            assert all(map(np.array_equal, found, in_id_order.T))
+            assert len(found) == N_MODELS
+            times = _seconds(lambda: _read(path), lambda: pyarrow.csv.read_csv(path))
+            (ours, our_cpu), (theirs, their_cpu) = times
+            size = path.stat().st_size / 2**20
+            note = f"{size:.0f} MiB, sorted by id; {our_cpu / their_cpu:.2f} times the CPU time"
             yield Row(job, "pyarrow.csv.read_csv", ours, theirs, 2, at_most=True, note=note)
             peak = _in_fresh_process(_peak_bytes, small, path)
             sizes = (peak / 2**20, values.nbytes / 2**20)
@@ -60,10 +63,14 @@ def _read(path: Path) -> dict[str, Any]:
     return read_fit_files([path], {}, Limits()).fields
 
 
-def _seconds(*jobs: Callable[[], Any]) -> list[float]:
-    """Medians of runs in turn, so that a drift of the machine's speed hits both."""
-    rounds = [[timed(job, repeats=1)[0] for job in jobs] for _ in range(_PAIRS)]
-    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+def _seconds(*jobs: Callable[[], Any]) -> np.ndarray:
+    """[job, (wall, CPU)] medians of runs in turn, so that a drift in speed hits both."""
+
+    def once(job: Callable[[], Any]) -> tuple[float, float]:
+        start = time.process_time()
+        return timed(job, repeats=1)[0], time.process_time() - start
+
+    return np.median([[once(job) for job in jobs] for _ in range(_PAIRS)], axis=0)
 
 
 def _in_fresh_process(function: Callable[..., int], *arguments: Any) -> int:

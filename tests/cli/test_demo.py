@@ -1,4 +1,5 @@
 import re
+import socket
 import tempfile
 
 import psutil
@@ -8,9 +9,13 @@ def test_the_demo_fits_over_http_and_leaves_nothing_behind(run, monkeypatch, tmp
     # The demo must keep to its own database and need no key, whatever the user has set.
     monkeypatch.setenv("STACKWEIGHTS_DATABASE_URL", f"sqlite:///{tmp_path / 'users.db'}")
     monkeypatch.setenv("STACKWEIGHTS_AUTH", "required")
+    monkeypatch.setenv("no_proxy", "")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     children = set(psutil.Process().children())
-    outcome = run("demo")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        outcome = run("demo")
     assert outcome.status == 0, outcome.err
     assert re.search(r"POST http://127\.0\.0\.1:\d+/fit-weights", outcome.out)
     assert re.search(r"^random_forest +0\.\d{3}", outcome.out, re.MULTILINE)

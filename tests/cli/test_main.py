@@ -6,6 +6,7 @@ from importlib import metadata
 import pytest
 
 from stackweights.cli import console
+from stackweights.documents import write_bytes
 from support.processes import environment
 from support.score_files import write
 
@@ -78,5 +79,5 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     path = tmp_path / "predictions.csv"
     path.write_bytes(b"old")
     with pytest.raises(OSError, match=r"predictions\.csv"):
-        console.write_file(path, chunks())
+        write_bytes(path, chunks())
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]

@@ -1,7 +1,6 @@
 """What commands print and write. Results go to standard output, the rest to standard error."""
 
 import json
-import os
 import re
 import sys
 import unicodedata
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from stackweights.documents import write_bytes
 from stackweights.errors import Notice
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -83,23 +83,5 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
         yield lambda share, stage: bar.update(task, completed=share, description=stage)
 
 
-def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
-    """Write `path` whole or not at all, so that a failure never harms an earlier result."""
-    chunks = [content] if isinstance(content, bytes) else content
-    if path.exists() and not path.is_file():
-        # A pipe or a device must be written to, not replaced.
-        with path.open("wb") as stream:
-            stream.writelines(chunks)
-        return
-    target = path.resolve()
-    draft = target.with_name(f".stackweights-{os.getpid()}.part")
-    try:
-        with draft.open("wb") as stream:
-            stream.writelines(chunks)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+def write_file(path: Path, content: bytes) -> None:
+    write_bytes(path, [content])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,8 @@ def demo() -> None:
         held_out, test = _out_of_fold_scores(fit_features, fit_labels, test_features)
         url = wait_for_url()
         say(f"Sending their out-of-fold probabilities to POST {url}/fit-weights.\n")
+        # A company's proxy would be asked for its own loopback address.
+        os.environ["no_proxy"] = "127.0.0.1"
         with Client(url, api_key="") as client:
             result = client.fit(held_out, fit_labels)
             equal = client.fit(held_out, fit_labels, method="equal", evaluate=False)
@@ -130,9 +133,12 @@ def _temporary_service() -> Iterator[Callable[[], str]]:
                 stdout=output,
                 stderr=output,
             )
+        # Being terminated must unwind as Ctrl-C does, or the service would stay behind.
+        handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             yield lambda: _wait_for_url(process, log)
         finally:
+            signal.signal(signal.SIGTERM, handler)
             process.terminate()
             try:
                 process.wait(_STOP_SECONDS)

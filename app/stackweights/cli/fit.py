@@ -14,9 +14,9 @@ from stackweights.cli.console import (
     print_warnings,
     progress_bar,
     say,
-    write_file,
 )
 from stackweights.cli.options import repeatable
+from stackweights.documents import write_bytes
 from stackweights.errors import InputError, Notice
 
 if TYPE_CHECKING:
@@ -206,7 +206,7 @@ def _deliver(result: "FitResult", out: Path | None, report: Path | None, as_json
     if report is not None:
         from stackweights.report import render_report
 
-        write_file(report, render_report(result).encode())
+        write_bytes(report, [render_report(result).encode()])
     if as_json:
         print_json(result.to_dict())
     else:

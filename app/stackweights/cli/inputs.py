@@ -42,7 +42,8 @@ def to_source(argument: str) -> "Source":
     if not cuts or Path(argument).exists():
         return Path(argument)
     # A shell leaves the `~` of `rf=~/oof.csv` as it is.
-    paths = {cut: Path(argument[cut + 1 :]).expanduser() for cut in cuts}
+    rests = {cut: argument[cut + 1 :] for cut in cuts}
+    paths = {cut: Path(s).expanduser() if s[:2] == "~/" else Path(s) for cut, s in rests.items()}
     cut = next((cut for cut in cuts if paths[cut].exists()), cuts[-1])
     if re.search(r"[/\\]", argument[:cut]):
         if paths[cut].exists():

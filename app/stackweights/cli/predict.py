@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stackweights.cli import inputs, options
-from stackweights.cli.console import note, print_json, print_warnings, write_file
+from stackweights.cli.console import note, print_json, print_warnings
+from stackweights.documents import write_bytes
 from stackweights.errors import InputError, show
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ def export(
 
 def _write(out: Path | None, chunks: Iterable[bytes]) -> None:
     if out is not None:
-        write_file(out, chunks)
+        write_bytes(out, chunks)
         return
     for chunk in chunks:
         # An unbuffered pipe may take only part of a chunk.

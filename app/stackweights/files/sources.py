@@ -4,7 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,19 +130,17 @@ def _chunks(stream: IO[bytes] | gzip.GzipFile, limits: Limits, total: int) -> It
 
 
 def _gunzip(content: Content, limits: Limits, spent: int) -> bytes:
-    def unpack(use: Callable[[gzip.GzipFile], bytes]) -> bytes:
-        with damage_reported(content), content.open() as raw, gzip.GzipFile(fileobj=raw) as stream:
-            return use(stream)
-
-    def measure(stream: gzip.GzipFile) -> bytes:
-        """All of a small file; nothing of a large one, which is only held to the limit."""
-        kept = []
-        for chunk in _chunks(stream, limits, spent):
-            kept.append(chunk if stream.tell() <= _SMALL_BYTES else b"")
-        return b"".join(kept) if stream.tell() <= _SMALL_BYTES else b""
-
-    # The size in a gzip trailer wraps at 4 GiB and may lie, so the stream has to be counted.
-    return unpack(measure) or unpack(lambda stream: stream.read())
+    # The size in the trailer wraps at 4 GiB and may lie: it can refuse a file, but not admit one.
+    declared = int.from_bytes(content.read(4, max(0, content.size - 4)), "little")
+    if declared <= content.size * _BEST_DEFLATE_RATIO:
+        limits.check("unpacked_bytes", spent + declared, "files")
+    with damage_reported(content), content.open() as raw, gzip.GzipFile(fileobj=raw) as stream:
+        chunks = [c for c in _chunks(stream, limits, spent) if stream.tell() <= _SMALL_BYTES]
+        size = stream.tell()
+        if size <= _SMALL_BYTES:
+            return b"".join(chunks)
+        stream.seek(0)
+        return stream.read(size)
 
 
 @contextmanager

@@ -250,3 +250,14 @@ def test_paths_read_as_uploads_do(form, tmp_path):
         paths[-1].parent.mkdir(parents=True, exist_ok=True)
         paths[-1].write_bytes(content)
     np.testing.assert_equal(read_fit_files(paths, {}, Limits()).fields, read(form(sample)).fields)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_can_be_uploaded(form, server):
+    files = form(Sample(("cat", "dog", "émeu")))
+    options = {"method": METHOD, "evaluate": False, "store": False}
+    parts = [("files", source) for source in sources(files)]
+    answer = server.client.post("/fit-weights", files=parts, data={"options": json.dumps(options)})
+    local = stackweights.fit(**read(files, **options).fields).combiner
+    assert answer.json()["combiner"]["models"] == list(MODELS)
+    np.testing.assert_allclose(answer.json()["combiner"]["weights"], local.weights, rtol=1e-9)

@@ -16,7 +16,7 @@ from stackweights.errors import Notice, show
 from stackweights.files.sources import CHUNK_BYTES, Content, show_file
 from stackweights.files.tables.encodings import WINDOWS, Encoding, find_encoding
 from stackweights.files.tables.layout import DELIMITERS, Layout, find_layout, split_rows
-from stackweights.files.tables.numbers import MISSING, Texts
+from stackweights.files.tables.numbers import MISSING, Texts, has_fraction
 from stackweights.files.tables.table import Column, Table, tidy, to_floats
 from stackweights.limits import Limits
 
@@ -224,10 +224,10 @@ def _is_footer(cells: Sequence[Any]) -> bool:
 
 
 def _arrow_type(layout: Layout, j: int, decimal: str) -> Any:
-    """Whole numbers stay text, since they may be ids whose spelling matters."""
+    """Whole numbers stay text, since they may be ids or labels, whose spelling matters."""
     cells = [row[j] for row in layout.sample[:20] if j < len(row) and row[j] not in MISSING]
     plain = re.compile(rf"-?\d*[{decimal}]?\d+([eE][-+]?\d+)?")
-    is_fraction = any(decimal in cell for cell in cells) and all(map(plain.fullmatch, cells))
+    is_fraction = any(map(has_fraction, cells)) and all(map(plain.fullmatch, cells))
     return pa.float64() if is_fraction else pa.string()
 
 
