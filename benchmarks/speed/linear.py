@@ -1,8 +1,8 @@
 """The linear combiners beside liblinear, Clarabel and scikit-learn, in CPU time on one thread.
 
 A peer's time includes building its input from the scores. It runs at falling tolerances, and only
-the first run that comes within 1e-5 of our objective counts. A run is stopped at `TIME_LIMIT`, or at
-1.5 times our own time if that is longer, and its ratio is then a lower bound.
+the first run that comes within 1e-5 of our objective counts. A run is stopped at `TIME_LIMIT`, or
+at 1.2 times our own time if that is longer, and its ratio is then a lower bound.
 """
 
 import os
@@ -32,7 +32,7 @@ from stackweights.solvers.linear.objective import Objective
 from stackweights.solvers.linear.problem import Problem
 from stackweights.solvers.linear.tying import BY_TYPE
 
-TIME_LIMIT = 10.0
+TIME_LIMIT = 5.0
 PROFILES = ("magic", "satimage", "optdigits", "letter")
 SIMULATED = ((100_000, 20, 2), (50_000, 20, 10))
 LAMBDAS = (1e-3, 1e-5)
@@ -131,7 +131,7 @@ def rows(data: Path) -> Iterator[Row]:
 
 
 def _limit(our_seconds: float) -> float:
-    return max(TIME_LIMIT, 1.5 * our_seconds)
+    return max(TIME_LIMIT, 1.2 * our_seconds)
 
 
 def _row(job, peer, ours, theirs, target, note=""):

@@ -70,14 +70,17 @@ class Hinge:
 
     def _solve(self, strength: float, tolerance: float) -> tuple[float, float, int]:
         anchor, outside = self.slack, self._choose_working_set()
-        least, iterations, stalls = self._objective(strength), 0, 0
+        best, least, bound = self.point, self._objective(strength), 0.0
+        iterations = stalls = 0
         for _ in range(_MOST_ROUNDS):
             goal = tolerance * least
             iterations += self._improve(strength, goal / 2, stalls)
             objective, gap = self._objective(strength), self._gap(strength)
             if is_within(gap, objective, tolerance):
-                break
-            least = min(least, objective)
+                return objective, gap, iterations
+            bound = max(bound, objective - gap)
+            if objective < least:
+                best, least = self.point, objective
             wrong = np.flatnonzero(((self.slack > 0) != (self.duals > 0)) & outside)
             if len(wrong):
                 self._widen(wrong, anchor, outside)
@@ -85,7 +88,8 @@ class Hinge:
                 stalls += 1
                 if stalls > _MOST_STALLS:
                     break
-        return objective, gap, iterations
+        self._move_to(best)
+        return least, least - bound, iterations
 
     def _improve(self, strength: float, goal: float, stalls: int) -> int:
         places, fixed, unit = self.places, self.margins.fixed, 2 * strength

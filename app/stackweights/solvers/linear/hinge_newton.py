@@ -4,13 +4,11 @@ Each round rounds off the hinge's corner over a band of margins, shifted by the 
 minimises that piecewise quadratic. Only the rows inside the band have curvature.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from stackweights.profiles.data import Floats
 from stackweights.solvers.linear.hinge_dual import Restricted
-from stackweights.solvers.linear.rows import Rows
+from stackweights.solvers.linear.preconditioners import exact_inverse
 
 _FIRST_BAND = 0.3
 _NARROWING = 0.2
@@ -21,48 +19,45 @@ _SEARCH_STEPS = 30
 
 def solve_by_newton(problem: Restricted, goal: float) -> int:
     """Bring the gap down to `goal`, starting from `problem.point`. Returns the steps taken."""
-    rows, costs, point = problem.rows, problem.costs, problem.point
-    centre = problem.duals / costs
+    rows, costs, point, band = problem.rows, problem.costs, problem.point, _FIRST_BAND
     slack = problem.targets - rows.apply(point)
-    best_gap, is_exact, band = np.inf, False, _FIRST_BAND
-    for step in range(_MOST_STEPS):
-        unclipped = centre + slack / band
-        shares = np.minimum(np.maximum(unclipped, 0.0), 1.0)
+    # Each dual's share of its cost, before clipping. Steps update it directly, since dividing the
+    # slack by a narrow band would magnify its rounding error.
+    unclipped = problem.duals / costs + slack / band
+    best_gap, is_exact, steps = np.inf, False, 0
+    while steps < _MOST_STEPS:
+        shares = _clip(unclipped)
         duals = costs * shares
         gradient = point - problem.pull - rows.combine(duals)
         mismatch = float(costs @ np.maximum(slack, 0.0) - duals @ slack)
         residual = float(gradient @ gradient) / 2
         if mismatch + residual < best_gap:
             best_gap, problem.point, problem.duals = mismatch + residual, point, duals
-        if not best_gap > goal and step:
+        if steps and not best_gap > goal:
             break
-        if residual <= mismatch or is_exact:
-            centre, band = shares, max(band * _NARROWING, _NARROWEST)
-            unclipped = centre + slack / band
-            shares = np.minimum(np.maximum(unclipped, 0.0), 1.0)
-            duals = costs * shares
-            gradient = point - problem.pull - rows.combine(duals)
+        if residual <= mismatch or (is_exact and mismatch > goal / 2):
+            band = max(band * _NARROWING, _NARROWEST)
+            unclipped = shares + slack / band
+            shares = _clip(unclipped)
+            gradient = point - problem.pull - rows.combine(costs * shares)
         inside = np.flatnonzero(shares == unclipped)
-        direction = -inverse_hessian(rows.take(inside), costs[inside] / band, len(point))(gradient)
-        change = rows.apply(direction)
-        slope = float(gradient @ direction)
-        length = _line_search(
-            unclipped, change / band, costs * change, shares, slope, float(direction @ direction)
+        direction = -exact_inverse(rows.take(inside), costs[inside] / band, 1.0, len(point))(
+            gradient
         )
-        is_exact = abs(length - 1) < 1e-6
+        change = rows.apply(direction)
+        slope, bend, rates = (
+            float(gradient @ direction),
+            float(direction @ direction),
+            change / band,
+        )
+        length = _line_search(unclipped, rates, costs * change, shares, slope, bend)
         point, slack = point + length * direction, slack - length * change
-    return step + 1
+        unclipped, is_exact, steps = unclipped - length * rates, length == 1, steps + 1
+    return steps
 
 
-def inverse_hessian(rows: Rows, curvatures: Floats, n_free: int) -> Callable[[Floats], Floats]:
-    """Solves with `I + Xᵀ diag(curvatures) X`, on whichever side of `X` is smaller."""
-    if len(curvatures) >= n_free:
-        hessian = rows.gram(curvatures)
-        hessian.flat[:: n_free + 1] += 1
-        return lambda vector: np.linalg.solve(hessian, vector)
-    products = rows.products()
-    products.flat[:: len(products) + 1] += 1 / curvatures
-    return lambda vector: vector - rows.combine(np.linalg.solve(products, rows.apply(vector)))
+def _clip(shares: Floats) -> Floats:
+    return np.minimum(np.maximum(shares, 0.0), 1.0)
 
 
 def _line_search(
@@ -73,12 +68,12 @@ def _line_search(
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(_SEARCH_STEPS):
         moved = unclipped - length * rates
-        clipped = np.minimum(np.maximum(moved, 0.0), 1.0)
+        clipped = _clip(moved)
         value = base + length * bend - float(pulls @ clipped)
         if abs(value) <= -0.01 * slope:
             break
         low, high = (length, high) if value < 0 else (low, length)
-        length -= value / (bend + float(pulls @ (rates * (moved == clipped))))
+        length -= value / (bend + float(pulls @ (rates * (moved == clipped))) + 1e-300)
         if not low < length < high:
             length = (low + high) / 2 if high < np.inf else 2 * low
     return length

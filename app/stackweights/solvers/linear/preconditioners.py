@@ -1,22 +1,29 @@
-"""Approximate inverses of a smooth loss's Hessian, from rows sampled by their curvature."""
+"""Inverses of a Hessian in the free weights: exact, or from rows sampled by their curvature."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
 from stackweights.profiles.data import Floats, Indices
 from stackweights.solvers.linear.margins import Margins
+from stackweights.solvers.linear.rows import Rows
 from stackweights.solvers.linear.tying import Untied, flatten
 
 Preconditioner = Callable[[Floats], Floats]
 
 _MOST_CELLS = 50_000_000
+_FEW_WEIGHTS = 48
+_MOST_FACTORED = 2_000
 
 
-def cost_in_passes(margins: Margins) -> float:
+def cost_in_passes(margins: Margins, curvatures: Floats) -> float:
     """Roughly how many products with the Hessian take as long as building a preconditioner."""
-    if margins.is_dense:
-        return 1 + _sample_size(margins.n_free) * margins.n_free**2 / (20 * margins.scores.size)
+    if margins.is_dense or _has_few_curved(margins, curvatures):
+        n_rows = min(_sample_size(margins.n_free), int(np.count_nonzero(curvatures)))
+        order = min(n_rows, margins.n_free)
+        columns = n_rows + margins.n_free if margins.is_dense else 2 * order
+        return columns * order**2 / (20 * margins.scores.size * margins.n_places + 1e6)
     width = margins.n_free // margins.n_places
     if margins.n_free * width > _MOST_CELLS:
         return np.inf
@@ -24,11 +31,39 @@ def cost_in_passes(margins: Margins) -> float:
 
 
 def precondition(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:
-    if not margins.is_dense:
+    if not (margins.is_dense or _has_few_curved(margins, curvatures)):
         return _class_by_class(margins, curvatures, ridge)
     places, weights = _sample(curvatures, _sample_size(margins.n_free))
-    inverse = _invert(margins.rows(places).gram(weights), ridge)
-    return lambda vector: inverse @ vector
+    return exact_inverse(margins.rows(places), weights, ridge, margins.n_free)
+
+
+def exact_inverse(rows: Rows, curvatures: Floats, ridge: float, n_free: int) -> Preconditioner:
+    """Solves with `ridge·I + Xᵀ diag(curvatures) X`, on whichever side of `X` is smaller."""
+    if not len(curvatures):
+        return lambda vector: vector / ridge
+    if len(curvatures) < n_free and n_free > _FEW_WEIGHTS:
+        products = rows.products()
+        # The side of the rows subtracts nearly equal numbers once the ridge is tiny beside them.
+        if n_free > _MOST_FACTORED or (products.diagonal() * curvatures).max() < 1e12 * ridge:
+            solve = _factorise(products, ridge / np.maximum(curvatures, 1e-100))
+            return lambda vector: (vector - rows.combine(solve(rows.apply(vector)))) / ridge
+    return _factorise(rows.gram(curvatures), ridge)
+
+
+def _factorise(gram: Floats, ridge: Floats | float) -> Preconditioner:
+    """Solves with `gram + diag(ridge)`, whose diagonal grows if rounding leaves it indefinite."""
+    diagonal = gram.diagonal() + ridge
+    for growth in (0.0, 1e-14, 1e-11, 1e-6):
+        gram.flat[:: len(gram) + 1] = diagonal * (1 + growth)
+        factor, failed = lapack.dpotrf(gram.T, lower=1, clean=0)
+        if not failed:
+            return lambda vector: lapack.dpotrs(factor, vector, lower=1)[0]
+    return lambda vector: vector / diagonal
+
+
+def _has_few_curved(margins: Margins, curvatures: Floats) -> bool:
+    """As the squared hinge has on data that it nearly separates."""
+    return bool(np.count_nonzero(curvatures) <= min(_MOST_FACTORED, _sample_size(margins.n_free)))
 
 
 def _class_by_class(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:
@@ -62,9 +97,10 @@ def _sample_size(n_free: int) -> int:
 
 def _sample(curvatures: Floats, size: int) -> tuple[Indices, Floats]:
     """A systematic sample in proportion to curvature, with weights that keep its sum."""
+    if np.count_nonzero(curvatures) <= size:
+        places = np.flatnonzero(curvatures)
+        return places, curvatures[places]
     totals = np.cumsum(curvatures)
-    if len(totals) <= size or not totals[-1] > 0:
-        return np.arange(min(size, len(totals))), curvatures[:size]
     step = totals[-1] / size
     drawn = np.searchsorted(totals[:-1], (np.arange(size) + 0.5) * step)
     places, counts = np.unique(drawn, return_counts=True)

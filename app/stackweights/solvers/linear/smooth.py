@@ -16,12 +16,14 @@ from stackweights.solvers.linear.preconditioners import Preconditioner, cost_in_
 from stackweights.solvers.linear.problem import is_within
 from stackweights.solvers.linear.smooth_losses import LossAt, loss_named
 
-_MOST_STEPS = 300
+_MOST_STEPS = 500
+_SEARCH_STEPS = 60
 _MOST_CONJUGATE_STEPS = 100
+_MOST_PRODUCTS = 3_000
 # With more samples than both of these, start from the solution on a share of them.
 _MANY_SAMPLES = 8_000
 _MANY_SAMPLES_PER_WEIGHT = 20
-_LOOSEST_FORCING = 0.15
+_LOOSEST_FORCING = 0.3
 
 
 class Smooth:
@@ -47,17 +49,20 @@ class Smooth:
         self.at = self.loss(self.values)
         self.loss_gradient = margins.combine(self.at.slopes())
         self.inverse: Preconditioner = np.copy
-        # Products with the Hessian since the preconditioner was built.
-        self.products = math.inf if margins.is_dense else 0.0
+        self.products = 0  # with the Hessian
+        self.preconditioned_at = -math.inf if margins.is_dense else 0.0
 
     def solve(self, strength: float, tolerance: float) -> tuple[float, float, int]:
         """The objective, the gap and the Newton steps."""
+        most_products = self.products + _MOST_PRODUCTS
         for steps in range(_MOST_STEPS + 1):
             objective = self._objective(self.at, self.point, strength)
             gradient = self.loss_gradient + 2 * strength * self.point
             gap = float(gradient @ gradient) / (4 * strength)
             # A start can be close in objective and still far in weights, so take at least one step.
-            if (steps and is_within(gap, objective, tolerance)) or steps == _MOST_STEPS or not gap:
+            if (steps and is_within(gap, objective, tolerance)) or not gap:
+                break
+            if steps == _MOST_STEPS or self.products > most_products:
                 break
             # Ask more of each step as the gap closes, but no more than would close it.
             relative_gap = gap / (objective + 1e-300)
@@ -74,9 +79,10 @@ class Smooth:
 
     def _newton_direction(self, gradient: Floats, ridge: float, forcing: float) -> Floats:
         """The step, with a residual of `forcing` times the gradient."""
-        if self.products >= cost_in_passes(self.margins):
-            self.inverse = precondition(self.margins, self.at.curvatures(), ridge)
-            self.products = 0
+        curvatures = self.at.curvatures()
+        if self.products - self.preconditioned_at >= cost_in_passes(self.margins, curvatures):
+            self.inverse = precondition(self.margins, curvatures, ridge)
+            self.preconditioned_at = self.products
         hessian = self._hessian()
         direction, residual = np.zeros_like(gradient), -gradient
         search = self.inverse(residual)
@@ -109,17 +115,24 @@ class Smooth:
         return product
 
     def _advance(self, direction: Floats, slope: float, strength: float) -> bool:
-        """Step as far as lowers the objective enough; false if no step does."""
-        objective, length = self._objective(self.at, self.point, strength), 1.0
+        """Take the whole step if it helps, else go to the lowest point on it; false if stuck."""
+        objective = self._objective(self.at, self.point, strength)
         change = self.margins.apply(direction)
-        while slope < 0 and length > 1e-20:
+        low, length, high = 0.0, 1.0, 1.0
+        for _ in range(_SEARCH_STEPS if slope < 0 else 0):
             point, values = self.point + length * direction, self.values + length * change
             at = self.loss(values)
-            rise = self._objective(at, point, strength) - objective
+            rise, slopes = self._objective(at, point, strength) - objective, at.slopes()
+            new_slope = float(slopes @ change + 2 * strength * point @ direction)
             # Close to the optimum, rounding hides the decrease while the gradient still shrinks.
-            if rise <= 1e-4 * length * slope + 1e-15 * objective:
+            helps = rise <= 1e-4 * length * slope + 1e-15 * objective
+            if helps and (length == 1 or new_slope > slope / 2):
                 self.point, self.values, self.at = point, values, at
-                self.loss_gradient = self.margins.combine(at.slopes())
+                self.loss_gradient = self.margins.combine(slopes)
                 return True
-            length *= min(0.5, max(0.1, slope * length / (2 * (slope * length - rise))))
+            low, high = (length, high) if new_slope < 0 else (low, length)
+            bend = at.bending(change.dtype)(change.copy()) @ change
+            length -= new_slope / float(bend + 2 * strength * direction @ direction)
+            if not low < length < high:
+                length = (low + high) / 2 if low else high / 8
         return False
