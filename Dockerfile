@@ -3,9 +3,10 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY app app
 COPY migrations migrations
+# cvxpy brings SCS and OSQP, 200 MB of solvers that are never called.
 RUN python -m venv /opt/stackweights \
     && /opt/stackweights/bin/pip install --no-cache-dir --constraint constraints.txt . \
-    && /opt/stackweights/bin/pip uninstall --yes pip setuptools
+    && /opt/stackweights/bin/pip uninstall --yes pip setuptools scs osqp
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home stackweights \

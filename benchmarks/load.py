@@ -1,7 +1,8 @@
 """The service under load, with real processes and a real Postgres on loopback.
 
 `clients`: many callers keep every fit process busy, while another process times `/health` and
-`/predict`. `workers`: the time to finish one queue with one worker, and with two.
+`/predict`. `workers`: the time to finish one queue with one worker, and with two. `sizing`: the
+CPU time and memory of a default fit.
 """
 
 import argparse
@@ -25,13 +26,14 @@ import psutil
 import psycopg
 
 from benchmarks.harness import print_table, simulate
-from benchmarks.servers import Postgres, Server, Worker, wait_until
+from benchmarks.servers import Postgres, Server, Worker, post_npz, wait_until
 
 MIB = 1024**2
 ASYNC = {"Prefer": "respond-async"}
 SHAPE = (2_000, 8, 3)
 PREDICTED_ROWS = 10
 QUEUED_JOBS = 40
+SIZING_SHAPES = (SHAPE, (100_000, 20, 2), (50_000, 20, 10), (1_000_000, 20, 2))
 
 Line = tuple[str, str, str]
 
@@ -172,9 +174,31 @@ def measure_workers(folder: Path, postgres: Postgres) -> Iterator[Line]:
     yield f"a queue of {QUEUED_JOBS} fits", figures, verdict(one / two >= 1.6, "≥ 1.6 ×")
 
 
+def measure_sizing(folder: Path) -> Iterator[Line]:
+    with contextlib.ExitStack() as stack:
+        server = Server(folder, warm_up=True)
+        stack.callback(server.stop)
+        # Fit processes run at a lower priority than readers.
+        fitter = max(server.wait().pool_processes(), key=psutil.Process.nice)
+        threads = stack.enter_context(ThreadPoolExecutor(1))
+        for shape in SIZING_SHAPES:
+            scores, labels = simulate(*shape)
+            before, peak = sum(fitter.cpu_times()[:2]), 0
+            fit = threads.submit(post_npz, server, scores, labels)
+            while not fit.done():
+                peak = max(peak, fitter.memory_info().rss)
+                time.sleep(0.02)
+            fit.result()
+            size = (
+                f"{' × '.join(f'{n:,}' for n in shape)} ({scores.nbytes / MIB:.1f} MiB of scores)"
+            )
+            seconds = sum(fitter.cpu_times()[:2]) - before
+            yield f"auto on {size}", f"{seconds:.1f} CPU seconds, peak {peak / MIB:.0f} MiB", ""
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("clients", "workers"))
+    parser.add_argument("--only", choices=("clients", "sizing", "workers"))
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=120)
     options = parser.parse_args()
@@ -182,6 +206,7 @@ def main() -> None:
         url = postgres.create_database()
         parts = {
             "clients": measure_clients(Path(name), url, options.clients, options.seconds),
+            "sizing": measure_sizing(Path(name)),
             "workers": measure_workers(Path(name), postgres),
         }
         chosen = (lines for part, lines in parts.items() if options.only in (None, part))

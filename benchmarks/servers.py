@@ -3,10 +3,20 @@
 import sys
 from pathlib import Path
 
+import numpy as np
+
 # Not imported as `tests.support`, since some installed packages claim the name `tests`.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from support.http import NPZ, as_npz
 from support.postgres import Postgres
 from support.processes import Server, Worker, wait_until
 
-__all__ = ["Postgres", "Server", "Worker", "wait_until"]
+__all__ = ["Postgres", "Server", "Worker", "post_npz", "wait_until"]
+
+
+def post_npz(server: Server, scores: np.ndarray, labels: np.ndarray, **options: object) -> dict:
+    """The client's time to write the file counts."""
+    file = as_npz(options, scores=scores, labels=labels)
+    response = server.client.post("/fit-weights", content=file, headers=NPZ)
+    return response.raise_for_status().json()

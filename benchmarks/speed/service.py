@@ -1,7 +1,6 @@
 """What the service adds to a fit: decoding JSON, the trip over HTTP, and the first request."""
 
 import asyncio
-import io
 import json
 import statistics
 import tempfile
@@ -17,7 +16,7 @@ from pydantic import create_model
 
 import stackweights
 from benchmarks.harness import Row, peak_bytes, simulate, timed
-from benchmarks.servers import Server
+from benchmarks.servers import Server, post_npz
 from stackweights.bodies.json_text import decode_json
 from stackweights.limits import Limits
 from stackweights.parallel import available_cores
@@ -83,15 +82,6 @@ def http_rows(scores: np.ndarray, labels: np.ndarray) -> Iterator[Row]:
             yield side_by_side_row(server, scores, labels)
         finally:
             server.stop()
-
-
-def post_npz(server: Server, scores: np.ndarray, labels: np.ndarray, **options: object) -> dict:
-    """The client's time to write the file counts."""
-    file = io.BytesIO()
-    np.savez(file, scores=scores, labels=labels, options=json.dumps(options))
-    headers = {"Content-Type": "application/x-npz"}
-    response = server.client.post("/fit-weights", content=file.getvalue(), headers=headers)
-    return response.raise_for_status().json()
 
 
 def first_fit_row(server: Server, start_seconds: float) -> Row:

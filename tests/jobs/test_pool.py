@@ -16,7 +16,7 @@ from stackweights.settings import Settings
 @pytest.fixture
 def with_pool(tmp_path):
     async def use(scenario):
-        pool = Pool(Settings(), tmp_path, size=2)
+        pool = Pool(Settings(), tmp_path, size=2, max_waiting=10)
         try:
             return await scenario(pool)
         finally:

@@ -66,7 +66,11 @@ async def _lifespan(
     async with open_runner(settings, database, stopping) as (runner, queue):
         fit_pool, folder = runner.pool, runner.spool_folder
         readers = Pool(
-            settings, folder, size=fit_pool.size, warm_up=load_readers if settings.warm_up else None
+            settings,
+            folder,
+            size=fit_pool.size,
+            max_waiting=settings.max_open_requests,
+            warm_up=load_readers if settings.warm_up else None,
         )
         await readers.start(count=1)
         service = Service(

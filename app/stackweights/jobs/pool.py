@@ -147,12 +147,13 @@ class Pool:
         spool_folder: Path,
         *,
         size: int,
+        max_waiting: int,
         niceness: int = 0,
         warm_up: Callable[[], None] | None = None,
     ) -> None:
         self.size = size
         self.waiting = 0
-        self._max_waiting = settings.max_waiting_fits
+        self._max_waiting = max_waiting
         self._is_closed = False
         self._warms_up = warm_up is not None
         self._room = asyncio.Semaphore(size)

@@ -58,10 +58,13 @@ async def open_runner(
             settings,
             folder,
             size=settings.fit_processes,
+            max_waiting=settings.max_waiting_fits,
             niceness=_FIT_NICENESS,
             warm_up=partial(warm_up, settings.database_url) if settings.warm_up else None,
         )
         stack.push_async_callback(pool.close)
+        if settings.warm_up:
+            logger.info("warming_up", extra={"note": "The first start compiles the solvers."})
         waits = [asyncio.create_task(wait) for wait in (pool.start(), stopping.wait())]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
