@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import parser_with_data, print_table
 from benchmarks.quality.cases import Case, cases
-from benchmarks.quality.history import losses_with_history
 from benchmarks.quality.scoring import auto_loss, peer_loss
 
 # Added to both losses of a ratio, so that a nearly perfect set does not decide the mean.
@@ -81,8 +81,9 @@ class Benchmark:
     def with_history(self) -> Iterator[list[str]]:
         for variant in ("full", "small", "noisy"):
             for metric in ("log_loss", "accuracy"):
-                chosen, ours = zip(*losses_with_history(self.cases(variant), metric), strict=True)
-                theirs = [self.auto_loss(case, metric) for case in chosen]
+                chosen = self.cases(variant)
+                ours = [self.auto_loss(case, metric) for case in chosen]
+                theirs = [self.auto_loss(case, metric, prior=False) for case in chosen]
                 names = [variant, _LOSSES[metric], "auto without the prior"]
                 yield names + _summarise(chosen, ours, theirs, None)
 
@@ -95,7 +96,7 @@ def _summarise(
     ratio = np.exp(logs.mean())
     return [
         str(len(logs)),
-        f"{ratio:.3f} ± {ratio * logs.std(ddof=1) / np.sqrt(len(logs)):.3f}",
+        f"{ratio:.4f} ± {ratio * logs.std(ddof=1) / np.sqrt(len(logs)):.4f}",
         f"{np.exp(logs[[case.is_check for case in chosen]].mean()):.3f}",
         f"{np.mean(logs < 0):.0%}",
         f"{np.exp(logs.max()):.2f}",
@@ -112,10 +113,11 @@ def main() -> None:
         default=Path(".cache/quality"),
         help="where trained profiles and AutoGluon's weights are kept between runs",
     )
-    parser.add_argument("--prior", action="store_true", help="measure the ordering prior instead")
+    parser.add_argument("--prior", action="store_true", help="also measure the ordering prior")
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.data, arguments.cache)
-    print_table(_HEADER, benchmark.with_history() if arguments.prior else benchmark.against_peers())
+    rows = chain(benchmark.against_peers(), benchmark.with_history() if arguments.prior else ())
+    print_table(_HEADER, rows)
 
 
 if __name__ == "__main__":

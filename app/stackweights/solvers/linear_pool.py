@@ -52,7 +52,9 @@ class LinearPool:
     def _pool(self, weights: Floats) -> Floats:
         return np.asarray(weights @ self.probabilities + self.floor)
 
-    def solve(self, counts: Floats, start: Floats, tolerance: float) -> Minimum:
+    def solve(
+        self, counts: Floats, start: Floats, tolerance: float, relative: float = 0.0
+    ) -> Minimum:
         centre = self.start(self.centre)
         is_weight = np.arange(len(start)) < len(self.centre)
         ridge = np.where(is_weight, self.weight_ridge, self.offset_ridge)
@@ -87,7 +89,8 @@ class LinearPool:
             penalty = ridge @ (point - centre) ** 2 + stiffness * excess**2
             return loss + float(penalty), derivatives
 
-        return minimise(objective, start, np.arange(len(start)) <= len(self.centre), tolerance)
+        bounded = np.arange(len(start)) <= len(self.centre)
+        return minimise(objective, start, bounded, tolerance, relative)
 
     def _hessian(
         self,

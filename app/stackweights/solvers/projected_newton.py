@@ -31,13 +31,19 @@ class Minimum:
     steps: int
 
 
-def minimise(objective: Objective, start: Floats, bounded: Mask, tolerance: float) -> Minimum:
-    """Stop after a step that promised at most `tolerance`. That promise is the gap."""
+def minimise(
+    objective: Objective, start: Floats, bounded: Mask, tolerance: float, relative: float = 0.0
+) -> Minimum:
+    """Stop after a step that promised at most `tolerance`, or `relative` times the value.
+
+    That promise is the gap.
+    """
     point = start
     value, derivatives = objective(point)
     for steps in range(1, _MOST_STEPS + 1):
         step, slope, promise = _newton_step(point, bounded, *derivatives())
-        for halvings in range(1 if promise <= tolerance else _MOST_HALVINGS):
+        is_last = promise <= max(tolerance, relative * abs(value - promise))
+        for halvings in range(1 if is_last else _MOST_HALVINGS):
             trial = point + 0.5**halvings * step
             trial_value, derivatives = objective(trial)
             if trial_value <= value + _SUFFICIENT_DECREASE * 0.5**halvings * slope:
@@ -45,7 +51,7 @@ def minimise(objective: Objective, start: Floats, bounded: Mask, tolerance: floa
                 break
         else:
             return Minimum(point, value, promise, steps)
-        if promise <= tolerance:
+        if is_last:
             break
     return Minimum(point, value, promise, steps)
 

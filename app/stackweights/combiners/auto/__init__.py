@@ -67,7 +67,7 @@ def _fit_parts(inputs: Inputs, folds: Folds) -> tuple[dict[str, Candidate], dict
     }
     if not folds.splits:
         return parts, {"calibrated_pool": 1.0}
-    corrected = CorrectedPool(inputs, folds, pool.component, base, ridge)
+    corrected = CorrectedPool(inputs, folds, pool, base, ridge)
     held_out = {name: part.held_out for name, part in parts.items()}
     shares = _choose_shares({**held_out, "corrected_pool": corrected.held_out}, inputs, folds)
     if "corrected_pool" in shares:
@@ -82,7 +82,8 @@ def _choose_shares(held_out: dict[str, Floats], inputs: Inputs, folds: Folds) ->
     """The most likely mixture of the candidates' [tested, N] probabilities."""
     rows, names = folds.tested, list(held_out)
     own = np.arange(len(rows)), inputs.data.labels[rows]
-    likelihoods = np.hstack([[each[own] for each in held_out.values()], np.eye(len(names))]) + 1e-12
+    real = np.array([each[own] for each in held_out.values()]) + 1e-12
+    likelihoods = np.hstack([real, np.eye(len(names)) + 1e-3])
     prior = _PRIOR_ROWS if inputs.has_signal else _PRIOR_ROWS_WITHOUT_SIGNAL
     counts = np.append(folds.counts[rows], [prior.get(name, 0.0) for name in names])
     is_pool = np.array(names) != "frequencies"

@@ -121,7 +121,7 @@ def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candida
     if (coarse := _coarse_rows(data.n_rows)) is not None:
         rough = replace(pool, probabilities=each[:, :, coarse].copy(), labels=data.labels[coarse])
         start = rough.solve(folds.counts[coarse], start, 1.0).point
-    best = pool.solve(folds.counts, start, RELATIVE_TOLERANCE)
+    best = pool.solve(folds.counts, start, RELATIVE_TOLERANCE, RELATIVE_TOLERANCE / 2)
 
     def fit_fold(split: Split) -> Floats:
         found = pool.solve(folds.training_counts(split), best.point, FOLD_TOLERANCE)

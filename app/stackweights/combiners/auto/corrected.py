@@ -4,7 +4,7 @@ It learns what a mean cannot: that a model is good at one class, that it mistake
 another, or that subtracting it cancels another model's error.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,42 +19,75 @@ from stackweights.combiners.auto.inputs import Inputs
 from stackweights.combiners.blend import Component, LogTerm
 from stackweights.parallel import map_folds
 from stackweights.profiles.data import Floats, Indices, Mask
-from stackweights.solvers.correction import Correction
-from stackweights.solvers.projected_newton import Minimum
+from stackweights.profiles.metrics import row_losses
+from stackweights.solvers.correction import Correction, Curvature
 
 _FLOOR = 0.1
-_SHARED_RIDGE = 3.0
-_CLASS_RIDGE = 10.0
-_SCALE_RIDGE = 5.0
+# On each model's shared weight, on its other weights, and on the pool's scale.
+_TIGHT_RIDGES = (3.0, 10.0, 5.0)
+_LOOSE_RIDGES = (0.3, 1.5, 0.5)
 # These bound the time, and the document at about 3,000 weights for up to 100 classes.
 _MOST_MODELS = 32
 _MOST_CROSSED_CLASSES = 12
 _MOST_CROSSED_FEATURES = 256
-_FOLD_STOP = 0.05  # in summed log loss
-_EVIDENCE_NEEDED = 0.5
+# These are in summed log loss.
+_FOLD_STOP = 0.05
+_GAIN_TO_LOOSEN = 5.0
+_ALLOWANCE_FOR_FEWER_ROWS = 2.0  # a fold trains on fewer rows, which favours shrinkage
+_EVIDENCE_NEEDED = 0.5  # for each weight: what chance alone would give
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    problem: Correction
+    curvature: Curvature
+    start: Floats  # the mean of the folds' solutions
+    held_out: Floats
+    loss: float
 
 
 class CorrectedPool:
     """Fitted on the folds at once, and on all rows only if it earns a share."""
 
     def __init__(
-        self, inputs: Inputs, folds: Folds, pool: Component, base: Base, offset_ridge: float
+        self, inputs: Inputs, folds: Folds, pool: Candidate, base: Base, offset_ridge: float
     ) -> None:
-        self._inputs, self._folds, self._pool, self._base = inputs, folds, pool, base.logits
-        self._offset_ridge = offset_ridge
+        self._inputs, self._folds, self._pool, self._base = inputs, folds, pool.component, base
         self._is_crossed = inputs.data.n_classes <= _MOST_CROSSED_CLASSES
-        self._use(self._choose_columns())
-        problem = self._problem
+        self._columns = self._choose_columns()
+        data, ridges = inputs.data, (*_TIGHT_RIDGES, offset_ridge)
+        tight = Correction(self._arrange(), data.labels, data.n_classes, *ridges)
+        self._trial = self._validate(tight)
+        # Where the correction clearly pays, shrinkage may be holding it back.
+        has_paid = self._loss(pool.held_out) - self._trial.loss > _GAIN_TO_LOOSEN
+        if has_paid and not folds.are_plenty:
+            ridges = (*_LOOSE_RIDGES, offset_ridge)
+            loose = self._validate(Correction(tight.features, data.labels, data.n_classes, *ridges))
+            if loose.loss < self._trial.loss + _ALLOWANCE_FOR_FEWER_ROWS:
+                self._trial = loose
+
+    @property
+    def held_out(self) -> Floats:
+        return self._trial.held_out
+
+    def _validate(self, problem: Correction) -> _Trial:
+        folds, bases = self._folds, self._base.fold_logits
+        curvature = problem.curvature(self._base.logits, folds.counts)
 
         def fit_fold(index: int) -> Floats:
-            counts = folds.training_counts(folds.splits[index])
             # From zero: a start fitted on the held-out rows would flatter so many weights.
-            return problem.approximate(base.fold_logits[index], counts, self._curvature, _FOLD_STOP)
+            counts = folds.training_counts(folds.splits[index])
+            return problem.approximate(bases[index], counts, curvature, _FOLD_STOP)
 
-        points = map_folds(fit_fold, range(len(folds.splits)), cells=problem.features.size)
-        logits = [problem.logits(*pair) for pair in zip(points, base.fold_logits, strict=True)]
-        self.held_out = held_out_of(logits, folds, inputs.data.n_classes)
-        self._start = np.mean(points, axis=0)
+        points = map_folds(fit_fold, range(len(bases)), cells=problem.features.size)
+        logits = [problem.logits(*pair) for pair in zip(points, bases, strict=True)]
+        held_out = held_out_of(logits, folds, problem.n_classes)
+        return _Trial(problem, curvature, np.mean(points, axis=0), held_out, self._loss(held_out))
+
+    def _loss(self, held_out: Floats) -> float:
+        rows = self._folds.tested
+        losses = row_losses("log_loss", self._inputs.data.labels[rows], held_out)
+        return float(self._folds.counts[rows] @ losses)
 
     def _choose_columns(self) -> Indices:
         """The pool's models by weight, then the others by their own merit."""
@@ -64,41 +97,35 @@ class CorrectedPool:
             most = min(most, _MOST_CROSSED_FEATURES // self._inputs.data.n_classes)
         return columns[np.argsort(-self._pool.linear_pool.weights[columns], kind="stable")][:most]
 
-    def _use(self, columns: Indices) -> None:
-        data = self._inputs.data
-        features = self._inputs.by_class(columns, self._features)
-        if self._is_crossed:
-            features = features.reshape(1, -1, data.n_rows)
-        ridges = (_SHARED_RIDGE, _CLASS_RIDGE, _SCALE_RIDGE, self._offset_ridge)
-        self._columns = columns
-        self._problem = Correction(features, data.labels, data.n_classes, *ridges)
-        self._curvature = self._problem.curvature(self._base, self._folds.counts)
+    def _arrange(self) -> Floats:
+        features = self._inputs.by_class(self._columns, self._features)
+        return features.reshape(1, -1, features.shape[2]) if self._is_crossed else features
 
     def _features(self, probabilities: Floats) -> Floats:
         logs = np.log(probabilities + _FLOOR)
         return np.asarray(logs - (logs.mean(axis=0) if self._is_crossed else np.log(_FLOOR)))
 
     def finish(self, needed: Mask) -> Candidate:
-        """Fit on all rows. Models that are not `needed` anyway must show that they help."""
-        best = self._solve(self._start)
-        rises, freedom = self._problem.evidence(best.point, self._curvature)
+        """Fit on all rows, once. Models that are not `needed` anyway must show that they help."""
+        problem, held_out = self._trial.problem, self.held_out
+        base, counts, curvature = self._base.logits, self._folds.counts, self._trial.curvature
+        best = problem.solve(base, counts, self._trial.start, curvature, RELATIVE_TOLERANCE)
+        rises, freedom = problem.evidence(best.point, curvature)
         kept = needed[self._columns] | (rises > _EVIDENCE_NEEDED * freedom)
-        kept[0] = True
         if not kept.all():
-            start = self._problem.restrict(best.point, kept)
-            del self._problem  # as large as the scores
-            self._use(self._columns[kept])
-            best = self._solve(start)
-        return Candidate(self._component(best.point), self.held_out, best)
+            start = problem.restrict(best.point, kept)
+            # The old features are as large as the scores: free them before making new ones.
+            problem = replace(problem, features=np.empty(0))
+            del self._trial
+            self._columns = self._columns[kept]
+            problem = replace(problem, features=self._arrange())
+            curvature = problem.curvature(base, counts)
+            best = problem.solve(base, counts, start, curvature, RELATIVE_TOLERANCE)
+        return Candidate(self._component(*problem.unpack(best.point)), held_out, best)
 
-    def _solve(self, start: Floats) -> Minimum:
-        counts = self._folds.counts
-        return self._problem.solve(self._base, counts, start, self._curvature, RELATIVE_TOLERANCE)
-
-    def _component(self, point: Floats) -> Component:
+    def _component(self, scale: float, weights: Floats, offsets: Floats) -> Component:
         assert self._pool.linear_pool is not None
         data, pooled = self._inputs.data, self._pool.linear_pool
-        scale, weights, offsets = self._problem.unpack(point)
         if self._is_crossed:
             weights = weights.reshape(data.n_classes, data.n_classes, -1).swapaxes(1, 2)
             weights = weights - weights.mean(axis=2, keepdims=True)

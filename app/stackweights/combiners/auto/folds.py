@@ -16,6 +16,7 @@ _ENOUGH_OF_RAREST = 100
 class Folds:
     splits: list[Split]
     counts: Floats  # [n]
+    are_plenty: bool  # whether the rows are so many that some splits were skipped
 
     @classmethod
     def of(cls, data: Profiles, counts: Floats, seed: int) -> "Folds":
@@ -24,7 +25,8 @@ class Folds:
         others = data.effective_rows * (1 - data.class_shares.max())
         wanted = max(_ENOUGH_ROWS / data.effective_rows, _ENOUGH_OF_RAREST / max(others, 1))
         # The last splits of a time series train on the most rows.
-        return cls(splits[-int(np.ceil(wanted * len(splits))) :], counts)
+        used = splits[-int(np.ceil(wanted * len(splits))) :]
+        return cls(used, counts, len(used) < len(splits))
 
     @property
     def tested(self) -> Indices:

@@ -15,7 +15,7 @@ _FLOOR = 1e-3
 # A model without clear signal is still kept when it has this share of the best model's.
 _SIGNAL_SHARE = 0.05
 _SMALLEST_EXPONENT = 0.02
-_PULL_OF_STRENGTH = 1.5
+_PULL_OF_STRENGTH = 2.5
 
 
 @dataclass(frozen=True, eq=False)
