@@ -64,7 +64,8 @@ def read_labels(table: Table, column: Column, limits: Limits) -> Labels:
     """The true labels, which every row must have."""
     advice = "Name the column of class labels with --label-column."
     if column.has_fractions:
-        row = int(np.argmax(table.numbers_of(column) % 1 > 0))
+        numbers = table.numbers_of(column)
+        row = int(np.argmax(np.floor(numbers) < numbers))
         fix = f"Labels are words or whole numbers. {advice}"
         raise table.cell_error("invalid_label", column, row, fix, "label_column")
     limits.check("classes", len(column.distinct[0]), "label_column", advice)

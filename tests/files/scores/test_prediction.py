@@ -123,3 +123,10 @@ def test_what_does_not_fit_the_combiner_is_refused(sample, files, words):
     with pytest.raises(InputError) as caught:
         predict(fitted(sample), files)
     assert words in caught.value.message
+
+
+@pytest.mark.parametrize("text", ["rf\n0.5\n\n0.25\n", "rf,svm\n0.5,0.5\n,\n0.25,0.5\n"])
+def test_an_empty_row_without_an_id_is_not_dropped_in_silence(text):
+    found, probabilities = predict(fitted(TWO, method="best_single"), {"new.csv": text})
+    assert len(probabilities) == 2
+    assert [warning.code for warning in found.warnings] == ["rows_skipped"]

@@ -123,7 +123,10 @@ class _Reader:
             block_size=max(CHUNK_BYTES, 64 * longest_line),
         )
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=layout.delimiter, newlines_in_values=layout.has_quotes
+            delimiter=layout.delimiter,
+            newlines_in_values=layout.has_quotes,
+            # In a single column an empty line may be a gap, and is counted.
+            ignore_empty_lines=self.width > 1,
         )
         converting = pyarrow.csv.ConvertOptions(
             column_types={str(j): kind for j, kind in types.items()},
