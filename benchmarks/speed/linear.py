@@ -19,8 +19,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, geometric_mean, load_profile, simulate, timed
+from benchmarks.harness import Row, geometric_mean, timed
 from benchmarks.speed import _linear_peers as peers
+from benchmarks.speed._problems import profiles_of
 from stackweights.combiners.linear.method import Linear
 from stackweights.combiners.linear.search import lambda_grid
 from stackweights.combiners.method import FitContext
@@ -33,8 +34,7 @@ from stackweights.solvers.linear.problem import Problem
 from stackweights.solvers.linear.tying import BY_TYPE
 
 TIME_LIMIT = 5.0
-PROFILES = ("magic", "satimage", "optdigits", "letter")
-SIMULATED = ((100_000, 20, 2), (50_000, 20, 10))
+SIZES = ("magic", "satimage", "optdigits", "letter", (100_000, 20, 2), (50_000, 20, 10))
 LAMBDAS = (1e-3, 1e-5)
 STOPPED = "peer stopped: a lower bound"
 
@@ -53,15 +53,6 @@ def quickly_timed(job):
 class Case:
     name: str
     data: Profiles
-
-    @classmethod
-    def of(cls, name: str, scores: np.ndarray, labels: np.ndarray) -> "Case":
-        n_rows, n_models, n_classes = scores.shape
-        models, types = tuple(map(str, range(n_models))), ("probability",) * n_models
-        weights = np.full(n_rows, 1 / n_rows)
-        return cls(
-            name, Profiles(scores, labels.astype(np.intp), weights, models, types, n_classes - 1)
-        )
 
     def objective(self, weights: np.ndarray, strength: float, loss: str) -> float:
         return peers.margin_objective(self.data.scores, self.data.labels, weights, strength, loss)
@@ -104,17 +95,9 @@ class Case:
         return self.race(fit, 0.1 ** np.arange(1, 8), strength, "hinge", goal, limit)
 
 
-def load_cases(data: Path) -> list[Case]:
-    profiles = {name: load_profile(data, name) for name in PROFILES}
-    real = [Case.of(name, found["scores"], found["labels"]) for name, found in profiles.items()]
-    return real + [
-        Case.of("{:,} × {} × {}".format(*shape), *simulate(*shape)) for shape in SIMULATED
-    ]
-
-
 def rows(data: Path) -> Iterator[Row]:
     warm_up()
-    cases = load_cases(data)
+    cases = [Case(*profiles_of(data, size)) for size in SIZES]
     with threadpool_limits(1):
         against_liblinear = []
         for case in cases:

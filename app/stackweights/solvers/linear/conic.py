@@ -59,6 +59,7 @@ class Conic:
     def _solve(self, loss: Loss, strength: float, tolerance: float) -> Solution:
         started, iterations = time.perf_counter(), 0
         best: Solution | None = None
+        least = np.inf
         for settings in _ATTEMPTS:
             while True:
                 values, bound, steps = self._run_clarabel(loss, strength, settings)
@@ -69,8 +70,8 @@ class Conic:
                 continue
             values, objective = self._with_exact_zeros(loss, strength, values)
             status = certify(objective, abs(objective - bound), tolerance, iterations, started)
-            if best is None or status.status == "optimal" or objective < best.status.objective:
-                best = Solution(self.entries.weights(values), status, values)
+            if status.status == "optimal" or objective < least:
+                best, least = Solution(self.entries.weights(values), status, values), objective
             if status.status == "optimal":
                 break
         if best is None:

@@ -78,5 +78,5 @@ def scaled_sum_rule(
     losses = np.maximum(1 - scales[:, None] * values, 0.0) @ weights
     penalties = strength * np.minimum(scales, 1e100) ** 2 * (direction @ direction)
     scale = scales[(losses + penalties).argmin()]
-    violated = np.count_nonzero(weights[scale * values < 1]) / max(1, np.count_nonzero(weights))
+    violated = float(np.mean(scale * values[weights > 0] < 1)) if weights.any() else 0.0
     return direction * scale, violated

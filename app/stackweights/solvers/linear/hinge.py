@@ -58,7 +58,8 @@ class Hinge:
         easy = (
             self.margins.row_norm * float(sample_weights @ sample_weights) / (2 * _EASY_STIFFNESS)
         )
-        stride, strides = strength, []
+        stride = strength
+        strides: list[float] = []
         while stride * np.sqrt(_STRIDE) < easy and len(strides) < 30 and not self.margins.is_small:
             stride *= _STRIDE
             strides.insert(0, stride)
@@ -108,7 +109,7 @@ class Hinge:
         return iterations
 
     def _has_fixed_violations(self, working_duals: Floats) -> bool:
-        return np.count_nonzero(self.duals > 0) > np.count_nonzero(working_duals)
+        return bool(np.count_nonzero(self.duals > 0) > np.count_nonzero(working_duals))
 
     def _move_to(self, point: Floats) -> None:
         margins = self.margins.at(point)

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from stackweights.profiles.data import Floats, Indices
 
+# Numba compiles a helper anew for each literal, so callers pass constants as `np.intp`.
+_Row = int | np.intp
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Reordered sums let the loops use vector instructions. Infinities keep their meaning.
@@ -37,7 +40,7 @@ def inlined(function: _Function) -> _Function:
 
 
 @inlined
-def dot(left: Floats, i: int, right: Floats, j: int, length: int) -> float:
+def dot(left: Floats, i: _Row, right: Floats, j: _Row, length: int) -> float:
     total = 0.0
     for c in range(length):
         total += left[i, c] * right[j, c]
@@ -45,7 +48,7 @@ def dot(left: Floats, i: int, right: Floats, j: int, length: int) -> float:
 
 
 @inlined
-def add(target: Floats, i: int, source: Floats, j: int, length: int, factor: float) -> None:
+def add(target: Floats, i: _Row, source: Floats, j: _Row, length: int, factor: float) -> None:
     for c in range(length):
         target[i, c] += factor * source[j, c]
 

@@ -116,10 +116,12 @@ class Margins:
             return self._from_class_scores(full @ flatten(self.scores).T)
         margins = flatten(self.scores) @ (full[1] - full[0])
         margins *= self._signs
-        return margins
+        return np.asarray(margins)
 
     def _from_class_scores(self, class_scores: Floats) -> Floats:
-        return np.subtract(class_scores.take(self._own), class_scores, out=class_scores).ravel()
+        return np.asarray(
+            np.subtract(class_scores.take(self._own), class_scores, out=class_scores).ravel()
+        )
 
 
 class _ClassByClass(Margins):

@@ -23,11 +23,11 @@ def cost_in_passes(margins: Margins, curvatures: Floats) -> float:
         n_rows = min(_sample_size(margins.n_free), int(np.count_nonzero(curvatures)))
         order = min(n_rows, margins.n_free)
         columns = n_rows + margins.n_free if margins.is_dense else 2 * order
-        return columns * order**2 / (20 * margins.scores.size * margins.n_places + 1e6)
+        return float(columns * order**2 / (20 * margins.scores.size * margins.n_places + 1e6))
     width = margins.n_free // margins.n_places
     if margins.n_free * width > _MOST_CELLS:
         return np.inf
-    return 3 + 2 * width**2 / margins.n_samples
+    return float(3 + 2 * width**2 / margins.n_samples)
 
 
 def precondition(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:

@@ -29,7 +29,7 @@ def solve_directly(gram: Floats, right: Floats, shifts: Floats) -> Floats:
     diagonal = np.einsum("bsii->bsi", shifted)
     # A shift that rounding swallows would leave duplicate models singular.
     diagonal += np.maximum(shifts[:, None], 1e-15 * np.abs(diagonal))
-    return np.linalg.solve(shifted, right.swapaxes(1, 2)[:, None]).swapaxes(2, 3)
+    return np.asarray(np.linalg.solve(shifted, right.swapaxes(1, 2)[:, None]).swapaxes(2, 3))
 
 
 def _through_tridiagonal(gram: Floats, right: Floats, shifts: Floats, out: Floats) -> None:

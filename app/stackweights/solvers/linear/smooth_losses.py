@@ -54,10 +54,10 @@ class TwoClassLogistic(LossAt):
         self.weights, self.wrong = weights, odds / (1 + odds)
 
     def slopes(self) -> Floats:
-        return -self.weights * self.wrong
+        return np.asarray(-self.weights * self.wrong)
 
     def curvatures(self) -> Floats:
-        return self.weights * self.wrong * (1 - self.wrong)
+        return np.asarray(self.weights * self.wrong * (1 - self.wrong))
 
 
 class Logistic(LossAt):
@@ -74,10 +74,10 @@ class Logistic(LossAt):
         self.shares, self.weighted = shares, shares.ravel() * weights
 
     def slopes(self) -> Floats:
-        return -self.weighted
+        return np.asarray(-self.weighted)
 
     def curvatures(self) -> Floats:
-        return self.weighted * (1 - self.shares.ravel())
+        return np.asarray(self.weighted * (1 - self.shares.ravel()))
 
     def bending(self, precision: np.dtype[Any]) -> Callable[[Floats], Floats]:
         shares = _at_precision(self.shares, precision)

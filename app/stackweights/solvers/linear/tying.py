@@ -152,7 +152,7 @@ class PerClass(_OwnClass):
                 :, None
             ].astype(float)
             rows *= np.repeat([-1.0, 1.0], self.n_models)
-            return rows
+            return np.asarray(rows)
         plus, minus = scores[samples, :, own], scores[samples, :, rival]
         return _place(plus, minus, own, rival, self.n_classes)
 
@@ -195,10 +195,10 @@ class Opposed(Tying):
         return 2 * self.n_models
 
     def expand(self, point: Floats) -> Floats:
-        return self._SIGNS[:, None] * point
+        return np.asarray(self._SIGNS[:, None] * point)
 
     def collapse(self, full: Floats) -> Floats:
-        return self._SIGNS @ full
+        return np.asarray(self._SIGNS @ full)
 
     def differences(self, scores: Floats, samples: Indices, own: Indices, rival: Indices) -> Floats:
         rows = flatten(scores).take(samples, axis=0)
