@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, geometric_mean, timed
+from benchmarks.harness import Row, geometric_mean
 from benchmarks.speed import _linear_peers as peers
 from benchmarks.speed._problems import profiles_of
 from stackweights.combiners.linear.method import Linear
@@ -208,17 +208,15 @@ def logistic(case: Case) -> Iterator[Row]:
 
 
 def first_use() -> Iterator[Row]:
-    """The hinge kernels in a new process: with an empty cache, then with the one that filled."""
-    program = "from stackweights.solvers.linear.choice import warm_up; warm_up()"
-    bare, _ = timed(partial(subprocess.run, [sys.executable, "-c", "import numpy"], check=True))
+    """A new process that runs the hinge kernels: with an empty cache, then with a full one."""
+    importing = "from stackweights.solvers.linear.choice import warm_up"
     with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-        run = partial(subprocess.run, [sys.executable, "-c", program], env=environment, check=True)
-        for job, repeats in (
-            ("compiling, once for each install", 1),
-            ("loading, once for each process", 3),
-        ):
-            seconds, _ = timed(run, repeats)
-            yield Row(
-                f"hinge kernels: {job}", "python -c 'import numpy'", seconds, bare, at_most=True
-            )
+
+        def cpu_seconds(program: str) -> float:
+            before, environment = os.times(), {**os.environ, "NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+            return sum(os.times()[2:4]) - sum(before[2:4])
+
+        for job in ("compiled, once an install", "loaded, once a process"):
+            seconds = cpu_seconds(f"{importing}; warm_up()"), cpu_seconds(importing)
+            yield Row(f"hinge kernels {job}", "the same imports alone", *seconds, at_most=True)

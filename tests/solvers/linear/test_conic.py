@@ -95,3 +95,13 @@ def test_a_solve_cut_short_says_so(monkeypatch):
     excess = solution.status.objective - oracle.optimum(data, 2, 1e-3, penalty="l1")
     assert solution.status.status == "not_converged"
     assert 1e-5 < excess <= solution.status.gap
+
+
+@pytest.mark.parametrize(
+    "terms", [{"penalty": "lp", "p": 1.3}, {"loss": "logistic", "penalty": "group"}]
+)
+def test_a_tiny_objective_is_still_certified(terms):
+    data = as_profiles(*simulate(60, 4, 3, signal=7))
+    [solution] = solve(data, 3, [1e-6], **terms)
+    assert solution.status.status == "optimal"
+    assert solution.status.objective < 1e-4

@@ -23,7 +23,8 @@ from stackweights.solvers.linear.tying import Custom
 
 _TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-9, "max_threads": 1}
 # Exponential and power cones can stall near their boundary; shorter steps get past that.
-_ATTEMPTS = (_TIGHT, {**_TIGHT, "max_step_fraction": 0.8, "equilibrate_enable": False})
+_CAREFUL = {**_TIGHT, "tol_feas": 1e-11, "max_step_fraction": 0.8}
+_ATTEMPTS = (_TIGHT, _CAREFUL, {**_CAREFUL, "equilibrate_enable": False})
 # Clarabel's dual objective is a lower bound only where its dual point is feasible.
 _DUAL_RESIDUAL = 1e-7
 # An interior point has no exact zeros. These are tried as shares of the largest weight.
@@ -61,8 +62,10 @@ class Conic:
         best: Solution | None = None
         least = np.inf
         for settings in _ATTEMPTS:
+            # Clarabel's tolerances are absolute below 1, so a retry scales the objective up to 1.
+            unit = float(np.clip(least, 1e-8, 1.0))
             while True:
-                values, bound, steps = self._run_clarabel(loss, strength, settings)
+                values, bound, steps = self._run_clarabel(loss, strength, unit, settings)
                 iterations += steps
                 if not (np.isfinite(values).all() and loss.tighten(values)):
                     break
@@ -80,7 +83,7 @@ class Conic:
         return best
 
     def _run_clarabel(
-        self, loss: Loss, strength: float, settings: dict[str, Any]
+        self, loss: Loss, strength: float, unit: float, settings: dict[str, Any]
     ) -> tuple[Floats, float, int]:
         """The entries' values, a lower bound on the optimum, and the iterations."""
         entries = self.entries
@@ -91,7 +94,7 @@ class Conic:
             constraints.append(cp.sum(variables) == 1)
         penalty = penalty_expression(self.objective, weights, entries.models)
         program = cp.Problem(
-            cp.Minimize(loss.expression(variables) + strength * penalty), constraints
+            cp.Minimize((loss.expression(variables) + strength * penalty) / unit), constraints
         )
         # `Problem.solve` would hide the dual objective, and discard an unfinished answer.
         data, chain, inverse = program.get_problem_data(cp.CLARABEL, solver_opts=settings)
@@ -105,7 +108,7 @@ class Conic:
         values = (
             entries.matrix @ np.array(answer.x[first : first + variables.size]) + entries.offset
         )
-        bound = answer.obj_val_dual + inverse[-1][cp.settings.OFFSET]
+        bound = (answer.obj_val_dual + inverse[-1][cp.settings.OFFSET]) * unit
         return values, bound if answer.r_dual <= _DUAL_RESIDUAL else 0.0, answer.iterations
 
     def _with_exact_zeros(

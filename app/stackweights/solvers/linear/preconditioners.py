@@ -92,7 +92,8 @@ def _class_by_class(margins: Margins, curvatures: Floats, ridge: float) -> Preco
 
 
 def _sample_size(n_free: int) -> int:
-    return max(1_000, min(40 * n_free, 1_000_000 // n_free), 3 * n_free)
+    cheap = min(4_000, 3_000_000 // n_free**2)
+    return max(1_000, cheap, min(40 * n_free, 1_000_000 // n_free), 3 * n_free)
 
 
 def _sample(curvatures: Floats, size: int) -> tuple[Indices, Floats]:
