@@ -84,7 +84,7 @@ def coverage(data: Path, runs: int) -> Iterator[list[str]]:
 
 
 def noise(data: Path, runs: int) -> Iterator[list[str]]:
-    for metric in ("log_loss", "accuracy"):
+    for metric in ("log_loss", "accuracy", "f1", "average_precision"):
         claims = []
         for seed in range(runs):
             rng = np.random.default_rng(seed)

@@ -79,6 +79,9 @@ CASES = [
     ({"costs": [3, 4, 5], "max_cost": 1}, "max_cost", ["costs 3"]),
     ({"orderings": [{"better": "model_0", "worse": "x"}]}, "orderings[0].worse", ["'x'"]),
     ({"meta": {"n_samples": float("nan")}}, "meta.n_samples", ["nan"]),
+    ({"features": np.ones((2, 3)), "method": "equal"}, "features", ["2", "60"]),
+    ({"scores": np.ma.masked_greater(SCORES, 0.9)}, "scores", ["NaN"]),
+    ({"scores": {f"rf_{k}": SQUARE[:, 0, k] for k in range(3)}}, "classes", ["'rf_2'"]),
     ({"seed": -1}, "seed", ["-1"]),
 ]  # fmt: skip
 

@@ -297,3 +297,28 @@ def test_prediction_matches_models_by_name_and_ignores_unused_ones():
         [[row[0], None, None] for row in SCORES.tolist()],
     ):
         np.testing.assert_allclose(combiner.predict_proba(scores), expected)
+
+
+def test_skipped_rows_need_no_fold_or_weight():
+    scores, folds = [None] * 5 + SCORES[5:].tolist(), [None] * 5 + [0, 1, 2] * 65
+    result = fit(scores, folds=folds, sample_weight=[None] * 5 + [1] * 195)
+    assert result.combiner == fit(SCORES[5:], LABELS[5:], folds=folds[5:]).combiner
+
+
+@pytest.mark.parametrize(
+    ("odd", "words"),
+    [(np.append(SCORES[1:, 0, 1], -999), "-999"), (np.arange(200), "as an id")],
+)
+def test_a_stray_value_or_an_id_column_gets_a_warning_until_confirmed(odd, words):
+    scores = {"a": SCORES[:, 1, 1], "odd": odd}
+    assert words in warning(fit(scores), "score_type_uncertain")
+    assert fit(scores, score_types={"odd": "margin"}).warnings == []
+
+
+def test_prediction_refuses_rows_that_could_be_paired_two_ways():
+    combiner = fit(by_name(SCORES)).combiner
+    with pytest.raises(stackweights.InputError, match="'layout'"):
+        combiner.predict(list(SCORES[:3]))
+    columns = {name: pd.Series(part[:, 1]) for name, part in by_name(SCORES).items()}
+    with pytest.raises(stackweights.InputError, match="index"):
+        combiner.predict(columns | {"b": columns["b"][::-1]})

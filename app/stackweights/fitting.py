@@ -62,7 +62,9 @@ class _Fit:
         self.data = request.data
         self.margin_scales = fit_margin_scales(self.data)
         self.own_scores = score_models(self.data, request.metric, self.margin_scales)
-        self.best_model = best_model(self.own_scores, request.metric, screening.varying)
+        self.best_model = best_model(
+            self.own_scores, request.metric, request.budget.affordable(screening.varying)
+        )
 
     def run(self, prior: Callable[[], Prior] | None) -> FitResult:
         request, data = self.request, self.data
@@ -160,8 +162,8 @@ class _Fit:
         if self.request.evaluate and evaluation.held_out is None:
             yield Notice(
                 "too_few_rows",
-                f"No validation split could be made of these {self.data.n_rows} rows, so held_out "
-                "is null. Give more rows, or more distinct folds, groups or times.",
+                f"These {self.data.n_rows} rows have no validation split with two classes on each "
+                "side, so held_out is null. Give more rows, or more distinct folds, groups or times.",
             )
         if evaluation.verdict["code"] == "no_better_than_base_rate":
             message = "The combiner does not beat the class frequencies on held-out rows."

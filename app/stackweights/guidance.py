@@ -6,7 +6,7 @@ from typing import Any
 
 from stackweights.combiners.method import Ordering
 from stackweights.errors import Notice
-from stackweights.prior import Prior, advise, compute_meta, shipped_prior
+from stackweights.prior import Prior, advise, shipped_prior
 from stackweights.request import FitRequest
 
 _GUIDED_METHODS = ("auto", "ensemsp")
@@ -36,20 +36,13 @@ def seek_guidance(request: FitRequest, prior: Callable[[], Prior] | None) -> Gui
         labels=request.data.labels,
         n_classes=request.data.n_classes,
         algorithms=request.algorithms,
-        meta=_describe_task(request),
+        meta=request.meta,
         similarity=getattr(method.method, "similarity", None),
         exclude=getattr(method.method, "exclude", ()),
     )
     return Guidance(
         advice.orderings, advice.strengths, advice.algorithms, advice.report, advice.warnings
     )
-
-
-def _describe_task(request: FitRequest) -> dict[str, float]:
-    """Features line up with the labels as sent, before any row was skipped."""
-    if request.features is None:
-        return request.meta
-    return compute_meta(request.features, request.feature_labels) | request.meta
 
 
 def _strengths(orderings: tuple[Ordering, ...]) -> dict[str, float]:

@@ -35,10 +35,11 @@ class Limits:
         for name in _UNITS:
             variable = f"STACKWEIGHTS_MAX_{name.upper()}"
             if text := os.environ.get(variable, "").strip():
-                if not text.isdecimal():
+                try:
+                    given[name] = int(float(text))
+                except (ValueError, OverflowError):
                     message = f"{variable} is {show(text)}. Set it to a whole number."
-                    raise InputError("invalid_setting", message, variable)
-                given[name] = int(text)
+                    raise InputError("invalid_setting", message, variable) from None
         return cls(**given)
 
     def check(self, name: str, amount: int, field: str | None = None, advice: str = "") -> None:

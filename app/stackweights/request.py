@@ -14,7 +14,7 @@ from stackweights.combiners.rules import FIXED_RULES
 from stackweights.errors import InputError, Notice, show, suggest
 from stackweights.fields import Fields, single
 from stackweights.limits import Limits
-from stackweights.prior import parse_meta
+from stackweights.prior import compute_meta, parse_meta
 from stackweights.profiles.checks import (
     find_inverted_models,
     inspect_classes,
@@ -72,8 +72,6 @@ class FitRequest:
     orderings: tuple[Ordering, ...] | None  # when given, they take the prior's place
     algorithms: dict[str, str]
     meta: dict[str, float]
-    features: Any  # for the prior, with `feature_labels`, if it is consulted
-    feature_labels: Any
     prior: bool
     evaluate: bool
     store: bool
@@ -105,9 +103,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
         budget=_read_budget(fields, data.models, method),
         orderings=_read_orderings(fields, data.models),
         algorithms=read_by_model(fields, "algorithms", data.models, lambda f, m: f.text(m, "")),
-        meta=parse_meta(fields.values.get("meta")),
-        features=fields.values.get("features"),
-        feature_labels=fields.values["labels"] if "features" in fields else None,
+        meta=_read_meta(fields),
         prior=fields.flag("prior", True),
         evaluate=fields.flag("evaluate", True),
         store=fields.flag("store", True),
@@ -155,7 +151,7 @@ def _read_budget(fields: Fields, models: tuple[str, ...], method: ChosenMethod) 
         name = "max_models" if "max_models" in fields else "max_cost"
         subject = "A custom tying" if method.needs_all_models else f"Method {method.name}"
         fields.refuse(name, f"{subject} uses every model: remove it, or use method auto.")
-    return budget
+    return Budget(budget.costs) if is_fixed else budget
 
 
 def _read_orderings(fields: Fields, models: tuple[str, ...]) -> tuple[Ordering, ...] | None:
@@ -175,6 +171,14 @@ def _read_orderings(fields: Fields, models: tuple[str, ...]) -> tuple[Ordering, 
         if reliability > 0:
             orderings.append(Ordering(better, worse, reliability))
     return tuple(orderings)
+
+
+def _read_meta(fields: Fields) -> dict[str, float]:
+    """Features line up with the labels as sent, before any row was skipped."""
+    given = parse_meta(fields.values.get("meta"))
+    if "features" not in fields:
+        return given
+    return compute_meta(fields.values["features"], fields.values["labels"]) | given
 
 
 def _check_orientation(fields: Fields, reading: Reading, metric: Metric) -> Iterator[Notice]:

@@ -38,7 +38,7 @@ def screen_models(request: FitRequest) -> Screening:
         names = show_all(data.models[j] for j in twins)
         warnings.append(Notice("duplicate_models", f"Models {names} have the same scores. {fate}"))
     candidates = tuple(j for j in varying if j not in spare)
-    if not any(budget.allows([j]) for j in candidates):
+    if not budget.affordable(candidates):
         message = f"'max_cost' is {budget.max_cost:g}, which only buys constant models. Raise it."
         raise InputError("invalid_value", message, "max_cost")
     twin_of = {j: twins for twins in duplicates for j in twins}

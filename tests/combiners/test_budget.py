@@ -69,3 +69,17 @@ def test_what_is_lost_without_a_model_is_close_to_a_refit():
         )
         assert report["models"][name]["loss_without"] == pytest.approx(lost, abs=0.012)
     assert report["models"]["second"]["loss_without"] > 0.04
+
+
+def test_the_best_single_model_is_one_that_the_budget_allows():
+    assert stackweights.fit(SCORES, LABELS, costs=COSTS, max_cost=2).report["best_model"] == "echo"
+
+
+def test_a_budget_that_allows_every_model_works_with_a_custom_tying():
+    tying = {"A": {"shape": [8, 2], "rows": [0, 5, 2, 7], "cols": [0, 0, 1, 1], "values": [1] * 4}}
+    method = {"name": "linear", "tying": tying, "lambda": 0.01}
+    scores = {name: SCORES[name] for name in ("best", "second")}
+    assert (
+        len(stackweights.fit(scores, LABELS, method=method, max_models=2).report["model_curve"])
+        == 2
+    )

@@ -143,3 +143,23 @@ def test_progress_rises_to_one():
     run_fit(request, progress=lambda share, _stage: shares.append(share))
     assert shares == sorted(shares)
     assert (shares[0], shares[-1], len(shares) > 5) == (0, 1, True)
+
+
+@pytest.mark.parametrize("metric", ["f1", {"name": "recall_at_fpr", "fpr": 0.1}])
+def test_noise_does_not_beat_guessing_where_the_commonest_class_scores_zero(metric):
+    rng = np.random.default_rng(0)
+    labels = np.arange(600) % 4 == 0
+    report = stackweights.fit(rng.random((600, 4)), labels, metric=metric).report
+    assert report["verdict"]["code"] == "no_better_than_base_rate"
+    assert report["held_out"]["base_rate"]["f1"] == pytest.approx(0.4)
+
+
+def test_nothing_is_measured_when_the_tested_rows_hold_one_class():
+    scores, _ = independent_models(120)
+    report = stackweights.fit(scores, np.arange(120) < 8, time=np.arange(120)).report
+    assert report["verdict"]["code"] == "not_evaluated"
+
+
+def test_a_gain_from_recalibrating_one_model_is_called_that():
+    report = stackweights.fit({"tree": SCORES[:, 0].argmax(axis=1)}, LABELS).report
+    assert "the raw scores of 'tree'" in report["verdict"]["message"]

@@ -49,3 +49,14 @@ def test_groups_that_span_the_whole_time_still_validate():
 def test_too_few_rows_or_one_group_give_no_split():
     assert make_splits(profiles(9), 0) == []
     assert make_splits(profiles(groups=np.zeros(120, dtype=int)), 0) == []
+
+
+def test_folds_that_ignore_time_still_train_on_a_fair_share():
+    splits = make_splits(profiles(300, folds=np.arange(300) % 5, time=np.arange(300)), 0)
+    assert [len(split.train) for split in splits] == [40, 81, 122, 163, 204]
+
+
+def test_many_folds_of_sorted_rows_keep_every_class_in_training():
+    scores, labels = simulate(300, 2, 6)
+    data = as_profiles(scores, np.sort(labels), folds=np.arange(300) // 6)
+    assert [len(set(data.labels[split.train])) for split in make_splits(data, 0)] == [6] * 5

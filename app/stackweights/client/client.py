@@ -105,6 +105,7 @@ class Client:
         layout: str | None = None,
     ) -> tuple[NDArray[Any], Floats]:
         """The labels and the probabilities, from one request."""
+        check_indexes_agree({"scores": scores})
         if _starts_with_array(scores):
             known = self.combiners.get(combiner).combiner if isinstance(combiner, str) else combiner
             scores = name_listed_models(scores, layout, Expected((), 0, known.models))
@@ -180,8 +181,11 @@ class Client:
             models = read_model_names(fields) if "models" in fields else None
             expected = Expected((), 0, models, len(labels))
             given["scores"] = name_listed_models(scores, given.get("layout"), expected)
+        headers = {**NPZ, **headers}
         # With the key, a repeated request gets the first one's answer and stores nothing more.
-        headers = {**NPZ, **headers, "Idempotency-Key": uuid.uuid4().hex}
+        # The service keeps that answer, so a fit that is to leave nothing behind goes without.
+        if "Prefer" in headers or fields.flag("store", True):
+            headers["Idempotency-Key"] = uuid.uuid4().hex
         return self._connection.ask(
             "POST", "/fit-weights", repeatable=True, headers=headers, body=encode_npz(given)
         )

@@ -32,7 +32,7 @@ _LONGEST_MEMBER = 1_000
 
 def name_listed_models(scores: Any, layout: Any, expected: Expected) -> Any:
     """Name a list of `predict_proba` outputs: once sent, it would look like a list of rows."""
-    if layout in (None, "model_sample_class") and is_list_of_models(scores, expected):
+    if is_list_of_models(scores, layout, expected):
         return dict(zip(model_names(len(scores), expected), scores, strict=True))
     return scores
 

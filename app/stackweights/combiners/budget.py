@@ -1,7 +1,7 @@
 """Fitting a method on the models that are usable and affordable."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -25,6 +25,10 @@ class Budget:
     @property
     def is_limited(self) -> bool:
         return self.max_models is not None or math.isfinite(self.max_cost)
+
+    def affordable(self, columns: Iterable[int]) -> list[int]:
+        """Those of the models that the budget allows alone."""
+        return [j for j in columns if self.allows([j])]
 
     def allows(self, columns: Sequence[int]) -> bool:
         affordable = self.costs[list(columns)].sum() <= self.max_cost * COST_ROUNDING
@@ -61,9 +65,8 @@ class Learner:
         candidates = np.array(self.candidates)
         offered, costs = data.select(candidates), self.budget.costs[candidates]
         if self.budget.max_models == 1:
-            affordable = np.flatnonzero(costs <= self.budget.max_cost * COST_ROUNDING)
-            best = _best_alone(offered.select(affordable), self.context.metric)
-            return [int(candidates[affordable[best]])]
+            affordable = self.budget.affordable(self.candidates)
+            return [affordable[_best_alone(data.select(affordable), self.context.metric)]]
         selection = ForwardSelection(offered)
         # As in a knapsack, neither the best gain nor the best gain for its cost always wins.
         rankings = (False, True) if math.isfinite(self.budget.max_cost) else (False,)

@@ -19,7 +19,12 @@ from stackweights.profiles.checks import refuse_swapped_axes
 from stackweights.profiles.data import Expected, Floats, Label
 from stackweights.profiles.labels import read_classes
 from stackweights.profiles.layouts import LAYOUTS, arrange
-from stackweights.profiles.reading import read_model_names, read_positive, read_score_types
+from stackweights.profiles.reading import (
+    check_indexes_agree,
+    read_model_names,
+    read_positive,
+    read_score_types,
+)
 from stackweights.profiles.scores import assemble
 
 FORMAT = 1
@@ -99,6 +104,7 @@ class Combiner:
         return Decision(threshold=options.number("threshold", None, minimum=0, maximum=1))
 
     def _read_scores(self, scores: Any, layout: str | None) -> Floats:
+        check_indexes_agree({"scores": scores})
         needed = frozenset(self.required_models)
         expected = Expected(self.classes, self.positive, self.models, needed=needed)
         arranged = arrange(scores, layout, expected)

@@ -114,9 +114,9 @@ class StackedClassifier(BaseCombining, Composition):
         validate_data(self, X, skip_check_array=True)
         is_prefit = isinstance(self.cv, str) and self.cv == "prefit"
         training = Training(X, labels, self.classes_, self._route(params, is_prefit))
-        weights = read_weights(params.get("sample_weight"), len(labels))
-        groups = read_codes(params.get("groups"), "groups", len(labels))
-        time = read_time(params.get("time"), len(labels))
+        weights = read_weights(params.get("sample_weight"), range(len(labels)))
+        groups = read_codes(params.get("groups"), "groups", range(len(labels)))
+        time = read_time(params.get("time"), range(len(labels)))
         self._algorithms, seed = self._recognise_algorithms(estimators), self._seed()
         self._check_options(estimators)
 

@@ -61,7 +61,12 @@ def evaluate(
     luck = held_out.score(metric, Predictions(named, named.argmax(axis=1)))
     luck -= held_out.score(metric, predictions["best_single"])
     gains["best_single"] = gains["best_single"].with_doubt(luck)
-    described = describe_gains(gains, metric, data.models[best_model])
+    if metric.name == "average_precision":
+        # On n rows a random ranking's average precision is up to log(n) / n above the base rate.
+        n = len(held_out.rows) / len(folds)
+        gains["base_rate"] = gains["base_rate"].with_doubt(2 * np.log(n) / n)
+    is_alone = np.flatnonzero(importance).tolist() == [best_model]
+    described = describe_gains(gains, metric, data.models[best_model], is_alone)
     metrics = _metrics_that_apply(metric)
     intervals = importance_intervals(importance, _refits(data, learner, folds))
     return Evaluation(

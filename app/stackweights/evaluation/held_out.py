@@ -34,23 +34,31 @@ class HeldOutRows:
 
     def score_all(self, metrics: Sequence[Metric], predictions: Predictions) -> dict[str, float]:
         curves = self._curves(predictions)
-        return {
-            metric.name: _score_curves(metric, curves, self.truth.weights)
-            if metric.name in RANKING_METRICS
-            else self.score(metric, predictions)
-            for metric in metrics
-        }
+        return {m.name: self.scorer(m, predictions, curves)(self.truth.weights) for m in metrics}
 
-    def scorer(self, metric: Metric, predictions: Predictions) -> Scorer:
+    def scorer(
+        self, metric: Metric, predictions: Predictions, curves: Curves | None = None
+    ) -> Scorer:
         """The score as a function of row weights that sum to 1."""
+        if predictions.is_blind and metric.name in ("f1", "recall_at_fpr"):
+            return lambda weights: self._best_guess(metric, weights)
         if metric.name in RANKING_METRICS:
-            curves = self._curves(predictions)
-            return lambda weights: _score_curves(metric, curves, weights)
+            ranked = curves or self._curves(predictions)
+            return lambda weights: _score_curves(metric, ranked, weights)
         return lambda weights: metric.score(
             Truth(self.truth.labels, weights, self.truth.positive),
             predictions.probabilities,
             predictions.labels,
         )
+
+    def _best_guess(self, metric: Metric, weights: Floats) -> float:
+        """What guessing reaches. Always naming the commonest class would score below noise."""
+        if metric.name == "recall_at_fpr":
+            return metric.fpr or 0.0
+        shares = np.bincount(self.truth.labels, weights, self.n_classes)
+        if self.n_classes > 2:
+            return 1 / int(np.count_nonzero(shares))
+        return float(2 * shares[self.truth.positive] / (1 + shares[self.truth.positive]))
 
     def row_scores(self, metric: Metric, predictions: Predictions) -> Floats | None:
         """[n] scores whose weighted mean is the metric, for the metrics that are such a mean."""

@@ -27,12 +27,14 @@ _MOST_CELLS_IN_PARALLEL = 10_000_000
 class Predictions:
     probabilities: Floats  # [n, N]
     labels: Indices  # [n]
+    is_blind: bool = False  # made without looking at any score
 
     @classmethod
     def join(cls, parts: list["Predictions"]) -> "Predictions":
         return cls(
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.labels for part in parts]),
+            parts[0].is_blind,
         )
 
 
@@ -45,6 +47,8 @@ class Fold:
 
 def outer_splits(data: Profiles, seed: int) -> list[Split]:
     splits = make_splits(data, seed)
+    if splits and np.ptp(data.labels[np.concatenate([split.test for split in splits])]) == 0:
+        return []
     if splits and data.effective_rows >= _ROWS_FOR_ONE_SPLIT:
         last = splits[-1]
         tested = np.bincount(data.labels[last.test], minlength=data.n_classes)
@@ -75,13 +79,18 @@ def validate(
 def _validate_split(data: Profiles, split: Split, learner: Learner, varying: list[int]) -> Fold:
     fits = _fit_all(data.take(split.train), learner, varying)
     test = data.take(split.test)
-    predictions = {name: Predictions(*fitted.predict(test)) for name, fitted in fits.items()}
+    predictions = {
+        name: Predictions(*fitted.predict(test), is_blind=name == "base_rate")
+        for name, fitted in fits.items()
+    }
     return Fold(split, fits["combiner"], predictions)
 
 
 def _fit_all(train: Profiles, learner: Learner, varying: list[int]) -> dict[str, Fitted]:
     metric, scales = learner.context.metric, fit_margin_scales(train)
-    best = best_model(score_models(train, metric, scales), metric, varying)
+    best = best_model(
+        score_models(train, metric, scales), metric, learner.budget.affordable(varying)
+    )
     return {
         "combiner": learner.refit(train),
         "best_single": Fitted(average_of([best], scales), {}),

@@ -18,13 +18,20 @@ _METRIC_WORDS = {
 _NEGLIGIBLE = 1e-9
 
 
-def describe_gains(gains: Mapping[str, Gain], metric: Metric, best_model: str) -> dict[str, Any]:
-    """The report's `gain`."""
+def describe_gains(
+    gains: Mapping[str, Gain], metric: Metric, best_model: str, is_alone: bool
+) -> dict[str, Any]:
+    """The report's `gain`. `is_alone` says that the combiner uses no model but the best."""
     rivals = {
         "best_single": f"model {show(best_model)} alone",
         "equal": "equal weights",
         "base_rate": "the class frequencies",
     }
+    # Say so where the gain need not come from combining.
+    if is_alone and gains["best_single"].low > _NEGLIGIBLE:
+        rivals["best_single"] = f"the raw scores of {show(best_model)}, the one model that it uses,"
+    elif metric.needs_labels and metric.name != "accuracy":
+        rivals["best_single"] += " at its default threshold"
     return {
         name: {
             "estimate": gain.estimate,

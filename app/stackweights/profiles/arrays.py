@@ -56,6 +56,8 @@ def to_array(value: Any, subject: str, field: str = "scores") -> NDArray[Any]:
     """A rectangular array: of numbers where it can be, with NaN for null, else of objects."""
     if hasattr(value, "to_numpy"):
         value = value.to_numpy()
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.dtype.kind in "biuf":
+        value = np.ma.filled(value.astype(np.float64), np.nan)
     if not isinstance(value, list | tuple | range):
         value = np.asarray(value) if hasattr(value, "__array__") else np.array([value], object)
         if value.dtype.kind != "O":

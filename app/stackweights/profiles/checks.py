@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from stackweights.errors import InputError, Notice, show, show_all
+from stackweights.profiles.arrays import has_fractions
 from stackweights.profiles.data import Floats, Label, Profiles
 from stackweights.profiles.metrics import Metric, Ranking, confusion
 from stackweights.profiles.probabilities import class_sum, to_probabilities
 
 _SAMPLE_CELLS = 200_000
 _GLANCE_ROWS = 256
+# A row or two may sum to 1 by chance.
+_FEWEST_TELLING_ROWS = 4
 _FAR_BELOW_CHANCE = 0.35
 # How much better another reading of the axes must score before it is worth a warning.
 _FAR_MORE_ACCURATE = 0.2
@@ -41,7 +44,7 @@ def find_duplicate_models(data: Profiles) -> list[list[int]]:
 def refuse_swapped_axes(scores: Floats) -> None:
     """With as many models as classes, probabilities show which axis is the classes."""
     glance = scores[:_GLANCE_ROWS]
-    if scores.shape[1] != scores.shape[2] or glance.min() < 0:
+    if scores.shape[1] != scores.shape[2] or len(scores) < _FEWEST_TELLING_ROWS or glance.min() < 0:
         return
     over_models = np.allclose(glance.sum(axis=1), 1, atol=0.01)
     if over_models and not np.allclose(class_sum(glance), 1, atol=0.05):
@@ -110,6 +113,34 @@ def inspect_scores(data: Profiles, classes: Sequence[Label]) -> Iterator[Notice]
             f"{show_all((classes[k] for k in order), most=30)}. If that is their order, "
             "give it as 'classes'.",
         )
+
+
+def inspect_guessed_types(data: Profiles, guessed: Sequence[int]) -> Iterator[Notice]:
+    """Models that were taken for margins or percentages, but may be something else."""
+    for j in guessed:
+        scores, name = data.scores[:, j], show(data.models[j])
+        if data.score_types[j] not in ("margin", "percent") or data.n_rows < 20:
+            continue
+        # One column of margins was halved and mirrored.
+        is_column = (
+            data.n_classes == 2 and data.score_types[j] == "margin" and not class_sum(scores).any()
+        )
+        given = 2 * scores[:, [data.positive]] if is_column else scores
+        outside = np.flatnonzero(((given < 0) | (given > 1)).any(axis=1))
+        column = given[:, -1]
+        if 0 < len(outside) <= max(1, data.n_rows // 50):
+            yield Notice(
+                "score_type_uncertain",
+                f"Model {name} has probabilities but for {len(outside)} of its rows, such as "
+                f"{show(given[outside[0], np.abs(given[outside[0]]).argmax()])}, so it is read as "
+                f"{data.score_types[j]}. Correct those rows, or confirm it in 'score_types'.",
+            )
+        elif not has_fractions(column) and len(np.unique(column)) == data.n_rows:
+            yield Notice(
+                "score_type_uncertain",
+                f"Model {name} has a different whole number in every row, as an id does. Remove "
+                "it, or confirm that it is a score in 'score_types'.",
+            )
 
 
 def inverted_notice(name: str, area: float, positive: Label) -> Notice:

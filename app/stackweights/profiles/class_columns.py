@@ -24,6 +24,8 @@ def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any
             grouped.setdefault(pair[0], {})[pair[1]] = columns[name]
     if expected.needed is not None:
         return by_name | grouped
+    for model, group in grouped.items():
+        _refuse_unnamed_classes(model, group, by_name, expected)
     models = {
         model
         for model, group in grouped.items()
@@ -40,6 +42,20 @@ def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any
     return found
 
 
+def _refuse_unnamed_classes(
+    model: str, group: dict[Any, Any], columns: dict[str, Any], expected: Expected
+) -> None:
+    """`rf_cat`, `rf_dog` and `rf_fox` sum to 1, but no row is a fox."""
+    own = {name: v for name, v in columns.items() if name.startswith((f"{model}_", f"{model}."))}
+    if len(own) > len(group) == len(expected.classes) and _sum_to(own, (1, 100)):
+        raise InputError(
+            "classes_needed",
+            f"Columns {show_all(own)} of 'scores' are one model's, but there are only {len(group)} "
+            f"classes ({show_all(expected.classes)}). Name every column's class in 'classes'.",
+            "classes",
+        )
+
+
 def _split(name: Any, classes: Sequence[Label]) -> tuple[str, Label] | None:
     if isinstance(name, tuple) and len(name) == 2:
         return str(name[0]), name[1]
@@ -52,15 +68,24 @@ def _split(name: Any, classes: Sequence[Label]) -> tuple[str, Label] | None:
 
 
 def _are_shares(group: dict[Any, Any]) -> bool:
-    """Tell one model's two classes from two models that happen to be called `m_0` and `m_1`."""
+    """Tell one model's classes from models that happen to be called `m_0` and `m_1`."""
+    # With more than two classes, one column is a whole model only if it holds labels.
+    are_scores = len(group) > 2 and has_fractions(_stack(group))
+    return are_scores or _sum_to(group, (0, 1, 100))
+
+
+def _stack(group: dict[Any, Any]) -> NDArray[Any]:
+    """[columns, n]; empty unless they are columns of numbers."""
     arrays = [to_array(values, "'scores'") for values in group.values()]
     if any(a.shape != (len(arrays[0]),) or a.dtype.kind not in "iuf" for a in arrays):
-        return False
-    totals = np.sum(arrays, axis=0)
-    totals = totals[np.isfinite(totals)]
-    if len(group) > 2:
-        return any(map(has_fractions, arrays)) or bool((totals == 1).all())
-    return any(np.allclose(totals, total, rtol=0.02, atol=1e-6) for total in (0, 1, 100))
+        return np.empty((0, 0))
+    return np.array(arrays, dtype=np.float64)
+
+
+def _sum_to(group: dict[Any, Any], totals: Sequence[float]) -> bool:
+    sums = _stack(group).sum(axis=0)
+    sums = sums[np.isfinite(sums)]
+    return len(sums) > 0 and any(np.allclose(sums, total, rtol=0.02, atol=1e-6) for total in totals)
 
 
 def read_class_columns(

@@ -19,9 +19,10 @@ class Column:
 
     values: list[Any]
     codes: Indices
+    skipped_rows: int = 0
 
     def first_row(self, position: int) -> int:
-        return int(np.argmax(self.codes == position))
+        return self.skipped_rows + int(np.argmax(self.codes == position))
 
 
 def is_missing(value: Any) -> bool:
@@ -54,9 +55,14 @@ def factorise(values: Any) -> Column:
     return Column(found, np.array(rows, dtype=np.intp))
 
 
-def read_column(values: Any, field: str, n_rows: int | None = None) -> Column:
-    """One text, number, boolean or date per row, with none missing."""
+def read_column(values: Any, field: str, rows: range | None = None) -> Column:
+    """One text, number, boolean or date for each of the `rows`, with none missing."""
     column = factorise(values)
+    if rows is not None:
+        check_length(field, len(column.codes), rows.stop)
+    if rows and rows.start:
+        kept, codes = np.unique(column.codes[rows.start :], return_inverse=True)
+        column = Column([column.values[k] for k in kept.tolist()], codes, rows.start)
     for position, value in enumerate(column.values):
         is_finite = not (isinstance(value, float) and math.isinf(value))
         if not (isinstance(value, str | int | float | date) and is_finite):
@@ -66,8 +72,6 @@ def read_column(values: Any, field: str, n_rows: int | None = None) -> Column:
                 "Give one text, number or boolean for each row.",
                 field,
             )
-    if n_rows is not None:
-        check_length(field, len(column.codes), n_rows)
     return column
 
 

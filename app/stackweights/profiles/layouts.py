@@ -33,7 +33,7 @@ def arrange(scores: Any, layout: str | None, expected: Expected) -> Arranged:
     columns = named_columns(scores)
     if columns is not None:
         return _arrange_named(group_by_model(columns, expected), expected)
-    if layout in (None, "model_sample_class") and is_list_of_models(scores, expected):
+    if is_list_of_models(scores, layout, expected):
         return _arrange_named(
             dict(zip(model_names(len(scores), expected), scores, strict=True)), expected
         )
@@ -46,16 +46,30 @@ def arrange(scores: Any, layout: str | None, expected: Expected) -> Arranged:
     return Arranged(parts, names, array if array.ndim == 3 else None)
 
 
-def is_list_of_models(scores: Any, expected: Expected) -> bool:
+def is_list_of_models(scores: Any, layout: str | None, expected: Expected) -> bool:
     """Whether this is a list of arrays such as `predict_proba` returns, one for each model."""
-    if not isinstance(scores, list | tuple) or not scores:
+    if layout not in (None, "model_sample_class") or not isinstance(scores, list | tuple):
         return False
     given = [part for part in scores if part is not None]
     if not given or not all(getattr(part, "shape", ()) for part in given):
         return False
     if expected.n_rows is None:
-        return len(scores) == len(expected.models or ())
-    return len(scores) != expected.n_rows or len(given[0]) == expected.n_rows
+        are_models = len(scores) == len(expected.models or ())
+    else:
+        are_models = len(scores) != expected.n_rows or len(given[0]) == expected.n_rows
+    if are_models and layout is None:
+        _refuse_square_list(scores)
+    return are_models
+
+
+def _refuse_square_list(arrays: Sequence[Any]) -> None:
+    if len(arrays) > 1 and all(part is not None and len(part) == len(arrays) for part in arrays):
+        raise InputError(
+            "ambiguous_layout",
+            f"'scores' is a list of {len(arrays)} arrays of {len(arrays)} rows, so each could be a "
+            "model or a sample. Set 'layout' to model_sample_class or sample_model_class.",
+            "layout",
+        )
 
 
 def _order_axes(array: NDArray[Any], layout: str | None, expected: Expected) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from stackweights.errors import InputError, Notice, show, show_all, suggest
 from stackweights.fields import Fields, as_list
 from stackweights.limits import Limits
 from stackweights.profiles.arrays import check_distinct
-from stackweights.profiles.checks import refuse_swapped_axes
+from stackweights.profiles.checks import inspect_guessed_types, refuse_swapped_axes
 from stackweights.profiles.data import SCORE_TYPES, Expected, Label, Profiles
 from stackweights.profiles.labels import (
     Column,
@@ -25,7 +25,7 @@ from stackweights.profiles.row_fields import read_codes, read_time, read_weights
 from stackweights.profiles.scores import assemble
 
 _Value = TypeVar("_Value")
-_ROW_FIELDS = ("scores", "sample_weight", "folds", "groups", "time")
+_ROW_FIELDS = ("scores", "sample_weight", "folds", "groups", "time", "features")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,29 +53,29 @@ def read_profiles(fields: Fields, limits: Limits) -> Reading:
     limits.check("models", len(arranged.names), "scores")
     limits.check("cells", n_rows * len(arranged.names) * len(expected.classes), "scores")
     codes, classes = encode_labels(labels, expected.classes)
-    scores = assemble(arranged, expected, read_score_types(fields, arranged.names))
+    declared = read_score_types(fields, arranged.names)
+    scores = assemble(arranged, expected, declared)
     if arranged.block is not None and layout is None:
         refuse_swapped_axes(scores.values)
 
-    rows = slice(scores.skipped_rows, None)
-    by_row = {
-        "folds": read_codes(given.get("folds"), "folds", n_rows),
-        "groups": read_codes(given.get("groups"), "groups", n_rows),
-        "time": read_time(given.get("time"), n_rows),
-    }
+    rows = range(scores.skipped_rows, n_rows)
     data = Profiles(
         scores.values,
-        codes[rows],
-        read_weights(given.get("sample_weight"), n_rows)[rows],
+        codes[rows.start :],
+        read_weights(given.get("sample_weight"), rows),
         arranged.names,
         scores.types,
         expected.positive,
-        **{name: None if values is None else values[rows] for name, values in by_row.items()},
+        folds=read_codes(given.get("folds"), "folds", rows),
+        groups=read_codes(given.get("groups"), "groups", rows),
+        time=read_time(given.get("time"), rows),
     )
     warnings = arranged.warnings
     if scores.skipped_rows:
         message = f"The first {scores.skipped_rows} rows have no scores from any model: skipped."
         warnings += (Notice("rows_skipped", message),)
+    guessed = [j for j, name in enumerate(data.models) if name not in declared]
+    warnings += tuple(inspect_guessed_types(data, guessed))
     return Reading(_weighted_rows(data, classes), classes, scores.one_column, warnings)
 
 

@@ -1,4 +1,7 @@
-"""The fields with one value per row: sample weights, folds, groups and time."""
+"""The fields with one value per row: sample weights, folds, groups and time.
+
+`rows` ends at the number of labels, and starts after any leading rows that are skipped.
+"""
 
 import math
 from datetime import UTC, date, datetime
@@ -15,41 +18,42 @@ from stackweights.profiles.labels import check_length, read_column
 _NEGLIGIBLE_WEIGHT = 1e-100
 
 
-def read_weights(values: Any, n_rows: int) -> Floats:
+def read_weights(values: Any, rows: range) -> Floats:
     """[n] weights, at most 1 and not all zero."""
     field = "sample_weight"
     if values is None:
-        return np.ones(n_rows)
+        return np.ones(len(rows))
     weights = to_floats(to_array(values, f"'{field}'", field), f"'{field}'", field)
     if weights.size != len(weights):
         message = f"'{field}' has shape {list(weights.shape)}. Give one number for each row."
         raise InputError("invalid_shape", message, field)
     weights = weights.ravel()
-    check_length(field, len(weights), n_rows)
+    check_length(field, len(weights), rows.stop)
+    weights = weights[rows.start :]
     for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
-        message = f"'{field}' has {show(weights[row])} at row {row}."
+        message = f"'{field}' has {show(weights[row])} at row {rows[row]}."
         raise InputError("invalid_weight", f"{message} Give finite weights of 0 or more.", field)
     if not weights.any():
-        message = f"All {n_rows} values of '{field}' are zero. Give some rows a weight above 0."
+        message = f"All {len(rows)} values of '{field}' are zero. Give some rows a weight above 0."
         raise InputError("invalid_weight", message, field)
     weights = weights / weights.max()
     return np.where(weights < _NEGLIGIBLE_WEIGHT, 0.0, weights)
 
 
-def read_codes(values: Any, field: str, n_rows: int) -> Indices | None:
+def read_codes(values: Any, field: str, rows: range) -> Indices | None:
     """[n] codes for folds or groups, numbered by first appearance whatever their type."""
     if values is None:
         return None
-    codes = read_column(values, field, n_rows).codes
+    codes = read_column(values, field, rows).codes
     first_rows = np.unique(codes, return_index=True)[1]
     return np.argsort(np.argsort(first_rows))[codes]
 
 
-def read_time(values: Any, n_rows: int) -> Indices | None:
+def read_time(values: Any, rows: range) -> Indices | None:
     """[n] ranks. A time without a zone counts as UTC."""
     if values is None:
         return None
-    column = read_column(values, "time", n_rows)
+    column = read_column(values, "time", rows)
     moments = [_moment(value) for value in column.values]
     for position, moment in enumerate(moments):
         if moment is None or isinstance(moment, datetime) != isinstance(moments[0], datetime):

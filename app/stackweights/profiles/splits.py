@@ -1,5 +1,6 @@
 """Validation splits that keep to folds, keep groups whole and never train on the future."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from stackweights.profiles.data import Indices, Mask, Profiles
 FEWEST_ROWS = 10
 _MOST_GIVEN_FOLDS = 10
 _FEWEST_TRAINING_ROWS = 4
+_SMALLEST_TRAINING_SHARE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +29,17 @@ def make_splits(data: Profiles, seed: int, n_splits: int = 5) -> list[Split]:
     """
     if data.n_rows < FEWEST_ROWS:
         return []
-    parts = _assign_parts(data, np.random.default_rng(seed), n_splits)
-    splits = (_split_off(data, parts == part) for part in np.flatnonzero(np.bincount(parts)))
-    return [split for split in splits if _can_train(data, split)]
+    folds = None if data.folds is None or np.ptp(data.folds) == 0 else _codes(data.folds)
+    groups = None if data.groups is None else _codes(data.groups)
+    whole = [units for units in (folds, groups) if units is not None]
+    best: list[Split] = []
+    for parts in _arrangements(data, whole, folds, np.random.default_rng(seed), n_splits):
+        tests = (parts == part for part in np.flatnonzero(np.bincount(parts)))
+        splits = (_split_off(tested, whole, data.time) for tested in tests)
+        best = max(best, [split for split in splits if _can_train(data, split)], key=len)
+        if len(best) > 1:
+            break
+    return best
 
 
 def describe_scheme(data: Profiles) -> str:
@@ -38,20 +48,31 @@ def describe_scheme(data: Profiles) -> str:
     return "by_" + "_and_".join(given) if given else "stratified"
 
 
-def _assign_parts(data: Profiles, rng: np.random.Generator, n_splits: int) -> Indices:
-    """[n] the part that each row is tested in."""
-    if data.folds is not None:
-        folds = _codes(data.folds)
-        count = int(folds.max()) + 1
-        if count > 1:
-            if data.time is not None:
-                folds = _rank_by_start(folds, data.time)[folds]
-            return folds if count <= _MOST_GIVEN_FOLDS else folds * n_splits // count
-    if data.time is not None:
-        return _periods(data.time, data.groups, n_splits + 1)
-    if data.groups is not None:
-        return _deal_groups(_codes(data.groups), data.labels, rng, n_splits)
-    return _deal(data.labels, rng, n_splits)
+def _arrangements(
+    data: Profiles,
+    whole: list[Indices],
+    folds: Indices | None,
+    rng: np.random.Generator,
+    n_splits: int,
+) -> Iterator[Indices]:
+    """[n] the part that each row is tested in; later arrangements are fallbacks."""
+    if folds is not None and folds.max() < _MOST_GIVEN_FOLDS:
+        yield folds if data.time is None else _rank_by_start(folds, data.time)[folds]
+    if data.time is None:
+        if whole:
+            yield _deal_groups(whole[0], data.labels, rng, n_splits)
+        else:
+            yield _deal(data.labels, rng, n_splits)
+        return
+    periods = _periods(data.time, n_splits + 1)
+    if not whole:
+        yield periods
+        return
+    first = np.full(whole[0].max() + 1, n_splits)
+    np.minimum.at(first, whole[0], periods)
+    yield first[whole[0]]
+    # The units span the whole time, so each period is tested on its own share of them.
+    yield np.where(periods == 1 + whole[0] % n_splits, periods, 0)
 
 
 def _codes(values: Indices) -> Indices:
@@ -86,30 +107,23 @@ def _deal_groups(
     return _deal(rarest, rng, n_parts)[groups]
 
 
-def _periods(time: Indices, groups: Indices | None, n_parts: int) -> Indices:
+def _periods(time: Indices, n_parts: int) -> Indices:
     """Consecutive periods of about equal size. Rows with one time share a period."""
     sizes = np.bincount(time)
-    periods = np.asarray(((np.cumsum(sizes) - sizes) * n_parts // len(time))[time], dtype=np.intp)
-    if groups is None:
-        return periods
-    first = np.full(groups.max() + 1, n_parts)
-    np.minimum.at(first, groups, periods)
-    if len(np.unique(first[groups])) > 2:
-        return first[groups]
-    # Most groups span the whole time: test each period on its own share of the groups.
-    own_period = 1 + _codes(groups) % (n_parts - 1)
-    return np.where(periods == own_period, periods, 0)
+    return np.asarray(((np.cumsum(sizes) - sizes) * n_parts // len(time))[time], dtype=np.intp)
 
 
-def _split_off(data: Profiles, tested: Mask) -> Split:
+def _split_off(tested: Mask, whole: list[Indices], time: Indices | None) -> Split:
     trained = ~tested
-    if data.groups is not None:
-        trained &= np.bincount(data.groups, tested)[data.groups] == 0
-    if data.time is not None:
-        trained &= data.time < data.time[tested].min()
+    for units in whole:
+        trained &= np.bincount(units, tested)[units] == 0
+    if time is not None:
+        trained &= time < time[tested].min()
     return Split(np.flatnonzero(trained), np.flatnonzero(tested))
 
 
 def _can_train(data: Profiles, split: Split) -> bool:
+    """A fit on a sliver of the rows would say nothing about the fit on all of them."""
     seen = data.labels[split.train]
-    return len(seen) >= _FEWEST_TRAINING_ROWS and bool((seen != seen[0]).any())
+    enough = max(_FEWEST_TRAINING_ROWS, _SMALLEST_TRAINING_SHARE * data.n_rows)
+    return len(seen) >= enough and bool((seen != seen[0]).any())
