@@ -93,7 +93,7 @@ class LogPool:
             def hessian(working: Indices) -> Floats:
                 logs, mass = self.logs[working[bounded[working]]].swapaxes(0, 1), fitted * counts
                 own = loss_curvature(logs, fitted, mass, weighted_gram(logs, mass))
-                return own + np.diag(2 * ridge[working])
+                return np.asarray(own + np.diag(2 * ridge[working]))
 
             def derivatives() -> tuple[Floats, Hessian]:
                 slopes = loss_slopes(fitted, self.labels, counts)

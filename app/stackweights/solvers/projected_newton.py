@@ -86,7 +86,7 @@ def bounded_step(hessian: Floats, gradient: Floats, point: Floats, bounded: Mask
         rows = hessian[free]
         step[free] = np.linalg.solve(rows[:, free], -gradient[free] - rows @ step)
         wrong = bounded & np.where(at_zero, gradient + hessian @ step < -slack, step < -point)
-        count = np.count_nonzero(wrong)
+        count = int(np.count_nonzero(wrong))
         if count == 0:
             break
         fewest, patience = (count, 3) if count < fewest else (fewest, patience - 1)

@@ -60,7 +60,8 @@ def class_frequencies(inputs: Inputs, folds: Folds) -> Candidate:
     data = inputs.data
 
     def logs(counts: Floats) -> Floats:
-        return np.log(normalise(np.bincount(data.labels, counts, data.n_classes) + 0.5))
+        totals = np.bincount(data.labels, counts, data.n_classes).astype(np.float64)
+        return np.log(normalise(totals + 0.5))
 
     shape = (data.n_classes, data.n_rows)
     each = [np.broadcast_to(logs(folds.training_counts(s))[:, None], shape) for s in folds.splits]

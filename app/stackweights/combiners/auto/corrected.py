@@ -24,7 +24,7 @@ from stackweights.solvers.correction import Correction, Curvature
 
 _FLOOR = 0.1
 # On each model's shared weight, on its other weights, and on the pool's scale.
-_TIGHT_RIDGES = (3.0, 10.0, 5.0)
+_TIGHT_RIDGES = (1.5, 12.0, 2.0)
 _LOOSE_RIDGES = (0.3, 1.5, 0.5)
 # These bound the time, and the document at about 3,000 weights for up to 100 classes.
 _MOST_MODELS = 32
@@ -34,7 +34,7 @@ _MOST_CROSSED_FEATURES = 256
 _FOLD_STOP = 0.05
 _GAIN_TO_LOOSEN = 5.0
 _ALLOWANCE_FOR_FEWER_ROWS = 2.0  # a fold trains on fewer rows, which favours shrinkage
-_EVIDENCE_NEEDED = 0.5  # for each weight: what chance alone would give
+_EVIDENCE_NEEDED = 0.3  # for each weight; chance alone gives 0.5, but shrinkage hides some
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ def _score_moves(ranked: Floats, mass: Floats, k: int, name: str, positive: int)
         cells = np.bincount(switch * n_classes + rivals, if_rival, (len(_MOVES) + 1) * n_classes)
         sums = np.cumsum(cells.reshape(-1, n_classes)[::-1], axis=0)[-2::-1]
         sums[:, k] = np.cumsum(np.bincount(switch, if_own, len(_MOVES) + 1))[:-1]
-        return sums
+        return np.asarray(sums, dtype=np.float64)
 
     weights = mass @ np.ones(n_classes)
     hits, called = totals(mass[everyone, rivals], mass[:, k]), totals(weights, weights)
