@@ -74,7 +74,7 @@ def one_fit(name: str, data: Profiles, orderings: Orderings, target: float | Non
         f"EnsemSP at λ₁ = {LAMBDAS[0]:g}, λ₂ = {LAMBDAS[1]:g}, {name}",
         better,
         ours,
-        TIME_LIMIT if their_objective is None else theirs,
+        min(theirs, TIME_LIMIT) if their_objective is None else theirs,
         target,
         our_objective=solution.objective,
         their_objective=their_objective,
