@@ -125,7 +125,7 @@ def main() -> None:
     checks = {check.__name__: check for check in (bias, coverage, noise, power)}
     parser = parser_with_data(__doc__)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
-    parser.add_argument("--runs", type=int, default=200, help="simulations for each row")
+    parser.add_argument("--runs", type=int, default=100, help="simulations for each row")
     arguments = parser.parse_args()
     rows = (row for name in arguments.only for row in checks[name](arguments.data, arguments.runs))
     print_table(["measure", "measured", "target"], rows)

@@ -163,7 +163,7 @@ class _Fit:
             yield Notice(
                 "too_few_rows",
                 f"These {self.data.n_rows} rows have no validation split with two classes on each "
-                "side, so held_out is null. Give more rows, or more distinct folds, groups or times.",
+                "side, so held_out is null. Give more rows, folds, groups or distinct times.",
             )
         if evaluation.verdict["code"] == "no_better_than_base_rate":
             message = "The combiner does not beat the class frequencies on held-out rows."
