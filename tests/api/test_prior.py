@@ -103,7 +103,7 @@ def test_raw_data_as_json_an_upload_or_npz(server):
     expected = ok(client.post("/soi", json={"meta": meta, "algorithms": ["rf", "knn"]}))
     assert ok(client.post("/soi", json=table | {"algorithms": ["rf", "knn"]})) == expected
     assert ok(client.post("/soi", files=upload, data=form | {"algorithms": "rf,knn"})) == expected
-    query = {"meta": json.dumps(meta), "algorithms": ["rf", "knn"]}
+    query = {"meta": json.dumps(meta), "algorithms": ["rf", "knn"], "meta_version": 1, "metric": ""}
     assert ok(client.get("/soi", params=query)) == expected
 
     packed = io.BytesIO()
@@ -133,6 +133,7 @@ def test_the_lists_and_the_similarity_of_two_tasks(server):
         ("GET /soi?meta=%00:1", None, 422, "meta.?"),
         ("GET /soi?algoritms=rf,svm", None, 422, "algoritms"),
         ("GET /soi?algorithms=rf,%00", None, 422, "algorithms"),
+        ("GET /soi?meta_version=2", None, 422, "meta_version"),
         ("GET /soi?similarity=best", None, 422, "similarity"),
         ("GET /tasks/%00%ED%A0%80", None, 404, "name"),
         ("DELETE /tasks/%00", None, 404, "name"),

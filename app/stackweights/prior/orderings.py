@@ -36,10 +36,11 @@ class TaskWeights:
     def __init__(self, log_similarities: Floats) -> None:
         self._logs = log_similarities
         self._counted = np.isfinite(log_similarities)
+        self._all_counted = bool(self._counted.all())
         self._weights = _rescaled(log_similarities)
 
     def count(self, tasks: Mask) -> int:
-        return int(np.count_nonzero(tasks & self._counted))
+        return int(np.count_nonzero(tasks if self._all_counted else tasks & self._counted))
 
     def of(self, tasks: Mask) -> tuple[Floats, float]:
         """Weights that are 0 outside these tasks and do not underflow inside, and their sum."""

@@ -1,9 +1,10 @@
 """`/soi`: which algorithms beat which on similar tasks. `/algorithms`: their names."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
@@ -15,6 +16,7 @@ from stackweights.api.reading import RequestBody, while_connected
 from stackweights.api.responses import json_response
 from stackweights.bodies.reading import read_fields
 from stackweights.errors import InputError, Notice
+from stackweights.fields import Fields
 from stackweights.prior import SIMILARITIES, answer_soi
 from stackweights.prior.queries import list_algorithms, split_commas
 from stackweights.storage.corpus import load_prior
@@ -84,9 +86,28 @@ class AlgorithmList(BaseModel):
     total: int
 
 
-def _query(description: str, example: Any = None, **schema: Any) -> Any:
-    examples = {"example": {"value": example}} if example else None
-    return Query(description=description, openapi_examples=examples, json_schema_extra=schema)  # type: ignore[arg-type]
+_TEXT = {"type": "string"}
+_NAMES = {"type": "array", "items": _TEXT}
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "meta": {
+        "description": "`name:value` pairs, or a JSON object.",
+        "schema": _TEXT,
+        "example": "n_samples:1000,n_features:24,n_classes:2",
+    },
+    "algorithms": {
+        "description": f"{_ALGORITHMS} Repeated, or with commas.",
+        "schema": _NAMES,
+        "example": _EXAMPLE_ALGORITHMS,
+    },
+    "similarity": {
+        "description": "How tasks are weighed.",
+        "schema": _TEXT | {"enum": [*SIMILARITIES], "default": "mlpu"},
+    },
+    "exclude": {"description": _EXCLUDE, "schema": _NAMES},
+    "metric": {"description": _METRIC, "schema": _TEXT},
+    "triples": {"description": f"{_TRIPLES} Each as `a>b>c`.", "schema": _NAMES},
+    "meta_version": {"description": "Of the extractor of `meta`.", "schema": {"type": "integer"}},
+}
 
 
 @router.get(
@@ -94,33 +115,27 @@ def _query(description: str, example: Any = None, **schema: Any) -> Any:
     summary="Order algorithms for a task",
     dependencies=[requires("read")],
     response_model=SoiAnswer,
+    openapi_extra={
+        "parameters": [{"name": name, "in": "query", **rest} for name, rest in _PARAMETERS.items()]
+    },
 )
-def get_soi(
-    request: Request,
-    service: CurrentService,
-    meta: Annotated[
-        str | None,
-        _query("`name:value` pairs, or a JSON object.", "n_samples:1000,n_features:24,n_classes:2"),
-    ] = None,
-    algorithms: Annotated[
-        list[str] | None, _query(f"{_ALGORITHMS} Repeated, or with commas.", _EXAMPLE_ALGORITHMS)
-    ] = None,
-    similarity: Annotated[str, _query("How tasks are weighed.", enum=[*SIMILARITIES])] = "mlpu",
-    exclude: Annotated[list[str] | None, _query(_EXCLUDE)] = None,
-    metric: Annotated[str | None, _query(_METRIC)] = None,
-    triples: Annotated[list[str] | None, _query(f"{_TRIPLES} Each as `a>b>c`.")] = None,
-    meta_version: Annotated[int | None, _query("The version of the extractor of `meta`.")] = None,
-) -> Response:
+def get_soi(request: Request, service: CurrentService) -> Response:
     """Supplementary ordering information: each stored task votes, weighted by its similarity."""
-    lists = {"algorithms": algorithms, "exclude": exclude, "triples": triples}
-    singles = {"meta": meta, "similarity": similarity, "metric": metric or None}
-    fields = {name: split_commas(texts or []) for name, texts in lists.items()}
-    for name in singles:
-        if len(request.query_params.getlist(name)) > 1:
-            raise InputError("repeated_key", f"'{name}' is given twice. Give it once.", name)
-    # Passing on the parameters that were not declared gets a misspelt one refused by name.
-    given = {**request.query_params, **fields, **singles, "meta_version": meta_version}
-    return _answer(service, given, [])
+    # FastAPI's own reading would ignore a misspelt parameter, and is slow beside the answer.
+    query = request.query_params
+    names = Fields(query, "", _PARAMETERS).values
+    fields = {name: _read_parameter(name, query.getlist(name)) for name in names}
+    return _answer(service, fields, [])
+
+
+def _read_parameter(name: str, texts: list[str]) -> Any:
+    if _PARAMETERS[name]["schema"] is _NAMES:
+        return split_commas(texts)
+    if len(texts) > 1:
+        raise InputError("repeated_key", f"'{name}' is given twice. Give it once.", name)
+    if name == "meta_version" and re.fullmatch("[0-9]{1,9}", texts[0]):
+        return int(texts[0])
+    return texts[0] or None
 
 
 @router.post(
