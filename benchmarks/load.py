@@ -23,7 +23,6 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
-import psycopg
 
 from benchmarks.harness import print_table, simulate
 from benchmarks.servers import Postgres, Server, Worker, post_npz, wait_until
@@ -151,15 +150,14 @@ def time_queue(folder: Path, url: str, n_workers: int) -> float:
         for worker in workers:
             stack.callback(worker.stop)
         client = server.wait().client
-        with psycopg.connect(url) as gate:
-            for worker in workers:
-                worker.wait()
-            # Workers cannot take a ticket while their own table is locked.
-            time.sleep(1)
-            gate.execute("LOCK TABLE procrastinate_workers IN EXCLUSIVE MODE")
+        paused = [psutil.Process(worker.wait().process.pid) for worker in workers]
+        wait_until(lambda: all(worker.events("queue_connected") for worker in workers))
+        with contextlib.ExitStack() as pause:
+            for process in paused:
+                process.suspend()
+                pause.callback(process.resume)
             bodies = map(fit_body, range(QUEUED_JOBS))
             queued = [client.post("/fit-weights", content=body, headers=ASYNC) for body in bodies]
-            assert not any(worker.events("job_started") for worker in workers)
         start = time.time()
         wait_until(lambda: client.get("/combiners").json()["total"] == QUEUED_JOBS, 900, pause=1)
         jobs = [client.get(response.headers["location"]).json() for response in queued]
