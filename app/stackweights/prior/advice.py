@@ -34,16 +34,14 @@ def advise(
     meta: Meta | None = None,
     similarity: str | None = None,
     exclude: Collection[str] = (),
-    metric: str | None = None,
 ) -> Advice:
     """What past tasks say about these models.
 
     Without `similarity`, the caller did not ask for the prior: the best similarity is used, and
-    only what the caller put in `algorithms` is warned about. Given `metric`, only results in that
-    metric count, if the corpus has any.
+    only what the caller put in `algorithms` is warned about.
     """
     described = {"n_samples": len(labels), "n_classes": n_classes, **(meta or {})}
-    history = prior.history(metric if metric and metric in prior.metrics else None)
+    history = prior.history()
     names = {model: (algorithms or {}).get(model, model) for model in models}
     resolved = {name: history.resolve(name) for name in names.values()}
     by_model = {model: resolved[name] for model, name in names.items()}
