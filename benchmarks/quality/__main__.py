@@ -49,6 +49,7 @@ class Comparison:
 
 
 _COMPARISONS = (
+    # It should also be better on 80% of the sets, and no set should be above 1.10.
     Comparison("full", "log_loss", "autogluon", 0.925),
     Comparison("full", "log_loss", "temperature", 0.945),
     Comparison("full", "log_loss", "stacking", 0.945),
