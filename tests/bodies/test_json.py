@@ -102,6 +102,14 @@ def test_too_many_cells_are_refused_before_decoding(first):
         decode_json(text, Limits(cells=1_000))
 
 
+@pytest.mark.parametrize("first", ["NaN", '"NA"', "[]"])
+def test_json_that_needs_an_object_for_each_value_has_a_lower_limit(first):
+    limits, rest = Limits(cells=2_000_000), ",1" * 300_000
+    assert len(decode_json(f'{{"scores": [1{rest}]}}'.encode(), limits)["scores"]) == 300_001
+    with pytest.raises(LimitError, match="200,000 values"):
+        decode_json(f'{{"scores": [{first}{rest}]}}'.encode(), limits)
+
+
 @pytest.mark.parametrize("rows", [1, 3_000])
 @pytest.mark.parametrize(
     "template", ['{"scores": @, "scores": @}', '{"scores": {"rf": @, "r\\u0066": @}}']

@@ -86,6 +86,7 @@ def test_a_worker_given_up_for_dead_can_change_nothing(database):
     job = submit(database)
     first = attempts.claim_job(database, job.id)
     assert attempts.recover_abandoned_jobs(database, HOUR, 5) == []
+    assert attempts.recover_abandoned_jobs(database, AT_ONCE, 5, alive=[job.id]) == []
     assert attempts.recover_abandoned_jobs(database, AT_ONCE, 5) == [job.id]
     second = attempts.claim_job(database, job.id)
     assert not first.heartbeat(0.5, "late")

@@ -115,7 +115,13 @@ async def fit_weights(
 )
 async def predict(request: Request, service: CurrentService, body: RequestBody) -> Response:
     """Turn the models' scores for new rows into labels and probabilities."""
-    return json_response(await read_with(request, service, tasks.predict, body, service.settings))
+    settings = service.settings
+    answer = None
+    if body.is_small_json:
+        answer = await run_in_threadpool(tasks.predict_if_quick, body, settings)
+    if answer is None:
+        answer = await while_connected(request, service.readers.run(tasks.predict, body, settings))
+    return json_response(answer)
 
 
 async def _idempotency(

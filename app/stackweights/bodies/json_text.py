@@ -9,12 +9,15 @@ import msgspec
 import numpy as np
 
 from stackweights.bodies.json_arrays import count_commas, decode_array
-from stackweights.errors import InputError, show
+from stackweights.errors import InputError, LimitError, show
 from stackweights.limits import Limits
 
 # Everywhere else, integers must stay integers.
 _ARRAY_FIELDS = ("scores", "features")
 _WORTH_AN_ARRAY = 4096
+# As a Python object, a value takes about ten times the memory that it does in an array.
+_OBJECT_COST = 10
+_ALWAYS_AFFORDABLE = 100_000
 _DEPTH_BLOCK = 1024**2
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -62,6 +65,7 @@ def _value(text: memoryview, limits: Limits, depth: int, as_array: bool) -> Any:
         if (array := decode_array(text)) is not None:
             limits.check("json_depth", depth + array.ndim)
             return array
+    _check_object_count(text, limits)
     data = bytes(text)
     _check_depth(data, limits, depth)
     return _loads(data) if b"{" in data else msgspec.json.decode(data)
@@ -77,6 +81,7 @@ def _decode_leniently(data: bytes, limits: Limits) -> Any:
         raise _invalid("is empty. Send a JSON object")
     _check_depth(data, limits, 0)
     limits.check("cells", data.count(b","))
+    _check_object_count(memoryview(data), limits)
     return _loads(data)
 
 
@@ -104,6 +109,16 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError("repeated_key", message)
         members[name] = value
     return members
+
+
+def _check_object_count(text: memoryview, limits: Limits) -> None:
+    most = max(limits.cells // _OBJECT_COST, _ALWAYS_AFFORDABLE)
+    if len(text) > 2 * most and count_commas(text) > most:
+        raise LimitError(
+            "too_many_cells",
+            f"JSON with NaN, text, records or ragged lists may hold {most:,} values, a tenth of "
+            "STACKWEIGHTS_MAX_CELLS. Send lists of plain numbers, or an .npz file.",
+        )
 
 
 def _check_depth(data: bytes, limits: Limits, depth: int) -> None:

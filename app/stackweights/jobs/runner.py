@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,7 @@ class Runner:
     database: Database
     pool: Pool
     spool_folder: Path
+    _alive: list[str] = field(default_factory=list, init=False)
 
     async def run_job(self, job_id: str) -> None:
         """Run a job to its end, unless someone else has it. Cancelling this requeues the job."""
@@ -48,6 +49,7 @@ class Runner:
         logger.info("job_started", extra={"attempt": attempt.number})
         work = asyncio.create_task(self._work(attempt, slot))
         outcome = "taken_away"
+        self._alive.append(attempt.job_id)
         try:
             while not (await asyncio.wait([work], timeout=_HEARTBEAT_SECONDS))[0]:
                 if not await _is_still_ours(attempt, slot):
@@ -60,6 +62,7 @@ class Runner:
                 await asyncio.to_thread(attempt.release)
             raise
         finally:
+            self._alive.remove(attempt.job_id)
             work.cancel()
             await asyncio.wait([work])
             seconds = round(time.monotonic() - started, 3)
@@ -92,7 +95,8 @@ class Runner:
             await asyncio.sleep(_UPKEEP_SECONDS)
 
     def _recover(self, lease: timedelta) -> None:
-        for job_id in recover_abandoned_jobs(self.database, lease, self.settings.max_job_attempts):
+        most = self.settings.max_job_attempts
+        for job_id in recover_abandoned_jobs(self.database, lease, most, self._alive):
             logger.warning("job_abandoned", extra={"request_id": job_id})
 
     async def _work(self, attempt: Attempt, slot: Slot) -> tuple[str, Callable[[], None]]:
@@ -103,9 +107,11 @@ class Runner:
                 answer = await slot.run(tasks.fit, body, self.settings)
         except ProcessDiedError:
             return "crashed", partial(attempt.crash, self.settings.max_job_attempts)
-        except UnavailableError:
+        except UnavailableError as error:
             await asyncio.sleep(RETRY_SECONDS)
-            return "requeued", attempt.release
+            if error.code == "database_unavailable":
+                return "requeued", attempt.release
+            return "crashed", partial(attempt.crash, self.settings.max_job_attempts, error)
         except StackweightsError as error:
             return "failed", partial(attempt.fail, error)
         return "succeeded", partial(attempt.succeed, answer)

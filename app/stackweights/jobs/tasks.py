@@ -20,6 +20,7 @@ from stackweights.storage.corpus import load_prior
 from stackweights.storage.tables import new_id
 
 _PREDICT_FIELDS = ("combiner", "scores", "threshold", "layout")
+_MOST_QUICK_CELLS = 1_000_000
 
 
 def check_fit(body: Body, limits: Limits) -> None:
@@ -42,6 +43,16 @@ def fit(body: Body, settings: Settings) -> Answer:
     return Answer(msgspec.json.encode(result.to_dict(), enc_hook=_as_python), summary)
 
 
+def predict_if_quick(body: Body, settings: Settings) -> bytes | None:
+    """None unless the work is sure to be small: a few votes can stand for many scores."""
+    fields = Fields(read_fields(body, settings.limits), "", _PREDICT_FIELDS)
+    combiner = _find_combiner(fields, settings)
+    most_rows = body.read().count(b",")
+    if most_rows * len(combiner.models) * len(combiner.classes) > _MOST_QUICK_CELLS:
+        return None
+    return _prediction(combiner, fields, {})
+
+
 def predict(body: Body, settings: Settings) -> bytes:
     limits = settings.limits
     extras: dict[str, Any] = {}
@@ -57,6 +68,10 @@ def predict(body: Body, settings: Settings) -> bytes:
     else:
         fields = Fields(read_fields(body, limits), "", _PREDICT_FIELDS)
         combiner = _find_combiner(fields, settings)
+    return _prediction(combiner, fields, extras)
+
+
+def _prediction(combiner: Combiner, fields: Fields, extras: dict[str, Any]) -> bytes:
     given = {name: fields.values.get(name) for name in ("scores", "threshold", "layout")}
     labels, probabilities = combiner.predict_with_proba(**given)
     answer = {"labels": labels, "probabilities": probabilities, "classes": combiner.classes}

@@ -5,7 +5,7 @@ so a worker that was given up for dead can no longer change anything.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -48,11 +48,11 @@ class Attempt:
             if self._hold(connection):
                 _end_with_error(connection, self.job_id, error)
 
-    def crash(self, max_attempts: int) -> None:
-        """The fit's process died: queue the job again, or fail it if this keeps happening."""
+    def crash(self, max_attempts: int, cause: StackweightsError | None = None) -> None:
+        """The worker could not go on: queue the job again, or fail it if this keeps happening."""
         with self.database.write() as connection:
             if self._hold(connection):
-                _count_crash(connection, self.job_id, max_attempts)
+                _count_crash(connection, self.job_id, max_attempts, cause)
 
     def release(self) -> None:
         """Hand the job back, through no fault of its own."""
@@ -101,11 +101,18 @@ def oldest_queued_job(database: Database) -> str | None:
     return job_id
 
 
-def recover_abandoned_jobs(database: Database, lease: timedelta, max_attempts: int) -> list[str]:
-    """Treat each job without a heartbeat for longer than `lease` as crashed; returns their ids."""
+def recover_abandoned_jobs(
+    database: Database, lease: timedelta, max_attempts: int, alive: Collection[str] = ()
+) -> list[str]:
+    """Treat each job without a heartbeat for longer than `lease` as crashed; returns their ids.
+
+    `alive` are the caller's own, whose heartbeats a long write may have held up.
+    """
     with database.write() as connection:
         is_silent = jobs.c.heartbeat_at < current_time(connection) - lease
-        query = sa.select(jobs.c.id).where(jobs.c.status == "running", is_silent)
+        query = sa.select(jobs.c.id).where(
+            jobs.c.status == "running", is_silent, jobs.c.id.not_in(list(alive))
+        )
         abandoned = list(connection.scalars(query.with_for_update(skip_locked=True)))
         for job_id in abandoned:
             _count_crash(connection, job_id, max_attempts)
@@ -116,11 +123,16 @@ def _requeue() -> sa.Update:
     return jobs.update().values(status="queued", progress=0.0, stage=None)
 
 
-def _count_crash(connection: sa.Connection, job_id: str, max_attempts: int) -> None:
+def _count_crash(
+    connection: sa.Connection,
+    job_id: str,
+    max_attempts: int,
+    cause: StackweightsError | None = None,
+) -> None:
     update = _requeue().where(jobs.c.id == job_id).values(crashes=jobs.c.crashes + 1)
     crashes = connection.execute(update.returning(jobs.c.crashes)).scalar_one()
     if crashes >= max_attempts:
-        error = StackweightsError(
+        error = cause or StackweightsError(
             "worker_died",
             f"The worker died in each of {crashes} attempts at this fit "
             "(STACKWEIGHTS_MAX_JOB_ATTEMPTS). The usual cause is too little memory: send fewer "
