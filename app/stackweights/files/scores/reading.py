@@ -29,7 +29,8 @@ from stackweights.files.scores.truth import (
 from stackweights.files.sources import Source
 from stackweights.files.tables.numbers import Texts
 from stackweights.limits import Limits
-from stackweights.profiles.data import Expected, Label
+from stackweights.parallel import map_folds, thread_budget
+from stackweights.profiles.data import Expected, Floats, Label
 from stackweights.profiles.labels import match_classes, read_classes
 from stackweights.profiles.reading import read_positive
 from stackweights.request import FIELD_NAMES
@@ -75,15 +76,13 @@ def read_fit_files(
     parts = join(parts, file_options.by_position, keeps_order=False)
     models = choose_names(list(_models(parts, blocks, setting)))
     limits.check("models", len(models), "files")
-    limits.check("cells", parts[0].n_slots * len(models) * len(classes), "files")
+    cells = parts[0].n_slots * len(models) * len(classes)
+    limits.check("cells", cells, "files")
     fields |= _class_fields(fields, models, classes, truth)
     expected = Expected(classes, read_positive(Fields(fields, ""), classes), None)
     labels = np.array(classes)[values.joined_labels(parts, truth, classes)]
     by_row = {"labels": labels, **values.row_fields(parts)}
-    scores = {
-        name: values.model_scores(name, m, expected, _declared_type(fields, name))
-        for name, m in models.items()
-    }
+    scores = _scores(models, expected, fields, cells)
     skipped = values.rows_without_scores(scores, next(iter(models.values())).part)
     for name, model in models.items():
         values.check_finite(model, scores[name], skipped)
@@ -129,6 +128,18 @@ def read_predict_files(
     placed_parts = list(joined.values())
     found = _result({**fields, "scores": scores}, sheets, placed_parts)
     return replace(found, id_columns=_ids(placed_parts))
+
+
+def _scores(
+    models: Mapping[str, Model], expected: Expected, fields: Mapping[str, Any], cells: int
+) -> dict[str, Floats]:
+    """On several threads, as Arrow reads: putting shuffled rows in order takes nearly as long."""
+
+    def scores_of(name: str) -> Floats:
+        return values.model_scores(name, models[name], expected, _declared_type(fields, name))
+
+    with thread_budget():
+        return dict(zip(models, map_folds(scores_of, models, cells=cells), strict=True))
 
 
 def _refuse_row_fields(fields: Mapping[str, Any]) -> None:

@@ -19,6 +19,7 @@ from stackweights.files.tables.layout import DELIMITERS, Layout, find_layout, sp
 from stackweights.files.tables.numbers import MISSING, Texts, has_fraction
 from stackweights.files.tables.table import Column, Table, tidy, to_floats
 from stackweights.limits import Limits
+from stackweights.parallel import map_folds, thread_budget
 
 _BATCH_CELLS = 500_000
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|summe|mean|average", re.IGNORECASE)
@@ -54,12 +55,17 @@ class _Reader:
         if n_rows == 0:
             raise self.content.error("empty_file", "has a header but no rows. Add the rows.")
         limits.check("cells", n_rows * self.width, "files")
-        columns = []
-        for j, name in enumerate(self._names()):
-            # Let go of each Arrow column once it is copied, so that only one is held twice.
+        names = self._names()
+
+        def column_at(j: int) -> Column | None:
+            # Let go of each Arrow column once it is copied, so that few are held twice.
             array, arrays[j] = _filter(arrays[j], kept), None
-            if name or array.null_count < n_rows:
-                columns.append(self._column(j, name, array, kept))
+            is_padding = not names[j] and array.null_count == n_rows
+            return None if is_padding else self._column(j, names[j], array, kept)
+
+        with thread_budget():
+            found = map_folds(column_at, range(self.width), cells=n_rows * self.width)
+        columns = [column for column in found if column is not None]
         # Arrow's allocator would keep the memory, though the rest of the work is numpy's.
         pa.default_memory_pool().release_unused()
         notices = tuple(Notice("rows_skipped", note) for note in self.notes[:3])
