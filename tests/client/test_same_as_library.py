@@ -1,6 +1,7 @@
 """Whatever the library takes, the client takes, with the same result or the same error."""
 
 import io
+import socket
 
 import numpy as np
 import pandas as pd
@@ -155,3 +156,12 @@ def test_scores_travel_in_binary(scores):
     with np.load(io.BytesIO(encode_npz({"scores": scores, "labels": CODES}))) as sent:
         assert sent["options"].tobytes() == b"{}"
         assert sum(sent[name].nbytes for name in sent if "scores" in name) == SCORES.nbytes
+
+
+def test_a_service_on_this_machine_is_reached_past_a_proxy(server, monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        with stackweights.Client(server.url, retries=0) as client:
+            assert client.fit(PAIRS, BITS, method="equal", store=False).combiner.kind == "rule"

@@ -6,10 +6,8 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TextIO
 
-from stackweights.documents import write_bytes
 from stackweights.errors import Notice
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -81,7 +79,3 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda share, stage: bar.update(task, completed=share, description=stage)
-
-
-def write_file(path: Path, content: bytes) -> None:
-    write_bytes(path, [content])

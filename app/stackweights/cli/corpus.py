@@ -13,9 +13,9 @@ from stackweights.cli.console import (
     print_warnings,
     progress_bar,
     say,
-    write_file,
 )
 from stackweights.cli.options import JsonOption
+from stackweights.documents import write_bytes
 from stackweights.errors import InputError, Notice, show
 
 if TYPE_CHECKING:
@@ -205,7 +205,7 @@ def export(
 
     content = export_tasks(_stored(family, domain))
     if out:
-        write_file(out, content)
+        write_bytes(out, [content])
     else:
         say(content.decode().rstrip())
 

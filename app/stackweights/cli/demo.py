@@ -41,8 +41,6 @@ def demo() -> None:
         held_out, test = _out_of_fold_scores(fit_features, fit_labels, test_features)
         url = wait_for_url()
         say(f"Sending their out-of-fold probabilities to POST {url}/fit-weights.\n")
-        # A company's proxy would be asked for its own loopback address.
-        os.environ["no_proxy"] = "127.0.0.1"
         with Client(url, api_key="") as client:
             result = client.fit(held_out, fit_labels)
             equal = client.fit(held_out, fit_labels, method="equal", evaluate=False)

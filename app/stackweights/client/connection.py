@@ -23,6 +23,7 @@ _LONGEST_PAUSE_SECONDS = 60.0
 # After these the service has not seen the request, so even a write can be sent again.
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _OUTAGES = (502, 503, 504)
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
 class Connection:
@@ -35,6 +36,8 @@ class Connection:
         self._retries = retries
         self._http = httpx.Client(
             base_url=base,
+            # A proxy would look for the service on its own machine.
+            mounts={f"all://{host}": None for host in _LOOPBACK},
             headers=_authorization(api_key),
             timeout=httpx.Timeout(
                 timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
