@@ -3,21 +3,26 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from stackweights.combiners.calibration import fit_calibration
 from stackweights.combiners.formulas import LinearFormula
 from stackweights.combiners.linear.search import HeldOutPaths, lambda_grid
 from stackweights.combiners.method import FitContext, Fitted
 from stackweights.errors import InputError, Notice
 from stackweights.profiles.data import Profiles
+from stackweights.profiles.metrics import Truth
 from stackweights.profiles.splits import Split, make_splits
 from stackweights.solvers.linear.choice import make_solver
 from stackweights.solvers.linear.objective import Objective
 from stackweights.solvers.linear.problem import Problem, Solution, Solver
 from stackweights.solvers.linear.tying import BY_TYPE, Tying
 
-# With a given lambda the splits serve only the calibration, which needs no more rows than this.
+# Held-out rows for the calibration. With a given lambda they cost solves; a search has them.
 _CALIBRATION_ROWS = 1_000
-_CALIBRATION_ROWS_OF_A_CLASS = 20
+_SEARCHED_CALIBRATION_ROWS = 10_000
+# A class with a smaller share than this needs more rows in proportion.
+_RARE_SHARE = 0.02
 # Tried in turn when no row can be held out, or when the whole grid gives zeros.
 _FALLBACK_LAMBDAS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
 
@@ -38,7 +43,7 @@ class Linear:
             tying = BY_TYPE[tying](data.n_models, data.n_classes)
         splits = make_splits(data, context.seed)
         if self.strength is not None:
-            splits = _enough_to_calibrate(data, splits)
+            splits = _enough_to_calibrate(data, splits, _CALIBRATION_ROWS)
         tests = [split.test for split in splits]
         problem = Problem(data.scores, data.labels, data.weights, tying, tests)
         solver = make_solver(problem, self.objective)
@@ -56,7 +61,9 @@ class Linear:
         strength, solution = self._first_with_weights(solver, paths, ranked)
         formula = LinearFormula(solution.weights)
         if strength in paths:
-            calibration = fit_calibration(paths.class_scores(strength), paths.truth)
+            count = len(_enough_to_calibrate(data, splits, _SEARCHED_CALIBRATION_ROWS))
+            truth = Truth.of(data, np.concatenate(tests[-count:]))
+            calibration = fit_calibration(paths.class_scores(strength, len(splits) - count), truth)
         else:
             calibration = fit_calibration(formula.class_scores(data.scores), data)
         return Fitted(
@@ -125,11 +132,10 @@ class Linear:
         return tuple(notices)
 
 
-def _enough_to_calibrate(data: Profiles, splits: list[Split]) -> list[Split]:
+def _enough_to_calibrate(data: Profiles, splits: list[Split], rows: int) -> list[Split]:
     """The last few splits, which in a time series are those with the most training rows."""
-    wanted = max(
-        _CALIBRATION_ROWS, _CALIBRATION_ROWS_OF_A_CLASS / data.class_shares[data.labels].min()
-    )
+    rarest = data.class_shares[data.class_shares > 0].min()
+    wanted = rows * max(1.0, _RARE_SHARE / rarest) * data.n_rows / data.effective_rows
     for first in reversed(range(len(splits))):
         wanted -= len(splits[first].test)
         if wanted <= 0:

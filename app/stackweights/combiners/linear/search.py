@@ -70,13 +70,13 @@ class HeldOutPaths:
     def start(self, strength: float) -> Solution | None:
         return self._solutions[strength][-1] if strength in self else None
 
-    def class_scores(self, strength: float) -> Floats:
-        """[held-out rows, N]"""
+    def class_scores(self, strength: float, first: int = 0) -> Floats:
+        """[held-out rows, N] of the splits from `first` on."""
         formulas = [LinearFormula(solution.weights) for solution in self._solutions[strength]]
         return np.concatenate(
             [
                 formulas[i].class_scores(block)
-                for i in range(len(formulas))
+                for i in range(first, len(formulas))
                 for block in self._blocks(i)
             ]
         )

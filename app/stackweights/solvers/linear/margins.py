@@ -54,6 +54,15 @@ class Margins:
         return Margins(self.scores.astype(np.float32), self.labels, self.tying)
 
     @cached_property
+    def consensus_energy(self) -> Floats:
+        """[2, n, N] the squared scores along the models' mean, and along each other direction."""
+        n_models = self.tying.n_models
+        scores = (self.rough or self).scores
+        along = (np.ones(n_models, scores.dtype) @ scores) ** 2 / n_models
+        across = np.maximum(np.einsum("njk,njk->nk", scores, scores) - along, 0)
+        return np.array([along, across / max(1, n_models - 1)])
+
+    @cached_property
     def for_many_passes(self) -> "Margins":
         """This map with its own copy of the scores, where that is small and repays the copying."""
         if isinstance(self.tying, PerModel | PerClass) and self.scores.size <= _COPIED_CELLS:

@@ -27,7 +27,7 @@ def cost_in_passes(margins: Margins, curvatures: Floats) -> float:
     width = margins.n_free // margins.n_places
     if margins.n_free * width > _MOST_CELLS:
         return np.inf
-    return float(3 + 2 * width**2 / margins.n_samples)
+    return float(3 + (4 if margins.rough else 2) * width**2 / margins.n_samples)
 
 
 def precondition(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:
@@ -70,8 +70,7 @@ def _class_by_class(margins: Margins, curvatures: Floats, ridge: float) -> Preco
     """For types 2 and 3: the diagonal block of each class's weights."""
     n_classes, scores = margins.n_places, margins.scores
     is_untied, width = isinstance(margins.tying, Untied), margins.n_free // n_classes
-    by_class = curvatures.reshape(n_classes, -1).copy()
-    by_class[margins.labels, np.arange(margins.n_samples)] = by_class.sum(axis=0)
+    by_class = _class_curvatures(margins, curvatures)
     inverses = np.empty((n_classes, width, width))
     for k in range(n_classes):
         samples, weights = _sample(by_class[k], max(4 * width, 300))
@@ -79,21 +78,46 @@ def _class_by_class(margins: Margins, curvatures: Floats, ridge: float) -> Preco
         inputs *= np.sqrt(weights)[:, None]
         inverses[k] = _invert(inputs.T @ inputs, ridge)
 
+    def apply(blocks: Floats) -> Floats:
+        return inverses @ blocks.reshape(n_classes, width, 1)
+
+    return _centred(apply, n_classes, ridge) if is_untied else lambda vector: apply(vector).ravel()
+
+
+def by_consensus(margins: Margins, curvatures: Floats, ridge: float) -> Preconditioner:
+    """For type 3, nearly free: models mostly agree, so the weights' mean over models bends most."""
+    n_classes, energy = margins.n_places, margins.consensus_energy
+    by_class = _class_curvatures(margins, curvatures).astype(energy.dtype)
+    along, across = 1 / ((by_class @ energy)[:, :, None].astype(np.float64) + ridge)
+
+    def apply(blocks: Floats) -> Floats:
+        blocks = blocks.reshape(n_classes, -1, n_classes)
+        return np.asarray(across * blocks + (along - across) * blocks.mean(axis=1, keepdims=True))
+
+    return _centred(apply, n_classes, ridge)
+
+
+def _class_curvatures(margins: Margins, curvatures: Floats) -> Floats:
+    """[N, n] the curvature in each class's score."""
+    by_class = curvatures.reshape(margins.n_places, -1).copy()
+    by_class[margins.labels, np.arange(margins.n_samples)] = by_class.sum(axis=0)
+    return by_class
+
+
+def _centred(inverse: Preconditioner, n_classes: int, ridge: float) -> Preconditioner:
+    """Adding the same weights to every class changes no margin, so there only the ridge bends."""
+
     def apply(vector: Floats) -> Floats:
-        blocks = vector.reshape(n_classes, width, 1)
-        if not is_untied:
-            return (inverses @ blocks).ravel()
-        # Adding the same to every class changes no margin, so there only the ridge bends.
+        blocks = vector.reshape(n_classes, -1)
         shared = blocks.mean(axis=0)
-        solved = inverses @ (blocks - shared)
+        solved = inverse(blocks - shared).reshape(blocks.shape)
         return np.asarray(solved - solved.mean(axis=0) + shared / ridge).ravel()
 
     return apply
 
 
 def _sample_size(n_free: int) -> int:
-    cheap = min(4_000, 3_000_000 // n_free**2)
-    return max(1_000, cheap, min(40 * n_free, 1_000_000 // n_free), 3 * n_free)
+    return max(1_000, min(40 * n_free, 1_000_000 // n_free), 3 * n_free)
 
 
 def _sample(curvatures: Floats, size: int) -> tuple[Indices, Floats]:

@@ -24,7 +24,7 @@ class LossAt(ABC):
 
     def bending(self, precision: np.dtype[Any]) -> Callable[[Floats], Floats]:
         """The whole second derivative, as a function that overwrites a change of the margins."""
-        curvatures = _at_precision(self.curvatures(), precision)
+        curvatures = at_precision(self.curvatures(), precision)
         return lambda change: np.multiply(change, curvatures, out=change)
 
 
@@ -80,8 +80,8 @@ class Logistic(LossAt):
         return np.asarray(self.weighted * (1 - self.shares.ravel()))
 
     def bending(self, precision: np.dtype[Any]) -> Callable[[Floats], Floats]:
-        shares = _at_precision(self.shares, precision)
-        weighted = _at_precision(self.weighted, precision)
+        shares = at_precision(self.shares, precision)
+        weighted = at_precision(self.weighted, precision)
 
         def bend(change: Floats) -> Floats:
             by_rival = change.reshape(shares.shape)
@@ -97,9 +97,9 @@ def loss_named(name: str, is_binary: bool) -> SmoothLoss:
     return TwoClassLogistic if is_binary else Logistic
 
 
-def _at_precision(values: Floats, precision: np.dtype[Any]) -> Floats:
+def at_precision(values: Floats, precision: np.dtype[Any]) -> Floats:
     if values.dtype == precision:
         return values
     rounded: Floats = values.astype(precision)
-    rounded *= rounded > 1e-25  # subnormal numbers are slow
+    rounded *= np.abs(rounded) > 1e-25  # subnormal numbers are slow
     return rounded
