@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -158,3 +160,12 @@ def test_many_models_and_many_classes(loss, n_models, n_classes, kind):
     reached = oracle.objective_at(data, fitted.formula.weights, 1e-3, loss=loss)
     assert fitted.solver.status == "optimal"
     assert fitted.solver.objective == pytest.approx(reached, rel=1e-6)
+
+
+def test_a_small_fit_loads_neither_numba_nor_cvxpy():
+    program = (
+        "import sys, numpy, stackweights; scores = numpy.random.default_rng(0).random((60, 3));"
+        "stackweights.fit(scores, scores[:, 0] > scores[:, 1], method='linear', evaluate=False);"
+        "print({'numba', 'cvxpy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
