@@ -41,11 +41,12 @@ STOPPED = "peer stopped: a lower bound"
 
 def quickly_timed(job):
     """The median CPU seconds of up to seven runs, and the result. Other load barely moves it."""
+    # The process's own clock moves in whole ticks while the time limit's timer runs.
     seconds = []
     while len(seconds) < 7 and sum(seconds) < 0.2:
-        start = time.process_time()
+        start = time.thread_time()
         result = job()
-        seconds.append(time.process_time() - start)
+        seconds.append(time.thread_time() - start)
     return statistics.median(seconds), result
 
 
