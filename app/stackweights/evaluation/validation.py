@@ -19,6 +19,9 @@ BASELINES = ("best_single", "equal", "base_rate")
 # With this many rows, and enough of every class, one split measures about as well as five.
 _ROWS_FOR_ONE_SPLIT = 50_000
 _CLASS_ROWS_FOR_ONE_SPLIT = 100
+# A fit on part of so many rows scores the same, and the copy of them sets the peak memory.
+_MANY_TRAINING_ROWS = 400_000
+_SHARE_OF_MANY_ROWS = 0.75
 # Larger data is validated one fold at a time, since each fold copies the scores.
 _MOST_CELLS_IN_PARALLEL = 10_000_000
 
@@ -54,8 +57,15 @@ def outer_splits(data: Profiles, seed: int) -> list[Split]:
         tested = np.bincount(data.labels[last.test], minlength=data.n_classes)
         has_enough_groups = data.groups is None or len(np.unique(data.groups[last.test])) >= 1_000
         if has_enough_groups and (tested[data.class_shares > 0] >= _CLASS_ROWS_FOR_ONE_SPLIT).all():
-            return [last]
+            return [_lighten(last, seed)]
     return splits
+
+
+def _lighten(split: Split, seed: int) -> Split:
+    if len(split.train) < _MANY_TRAINING_ROWS:
+        return split
+    kept = np.random.default_rng(seed).random(len(split.train)) < _SHARE_OF_MANY_ROWS
+    return Split(split.train[kept], split.test)
 
 
 def validate(
