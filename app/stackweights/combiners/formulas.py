@@ -93,7 +93,7 @@ class LinearFormula:
         for j, kind in enumerate(data.score_types):
             if kind == "margin":
                 scales[j] = data.weights @ np.ptp(data.scores[:, j], axis=1) or 1.0
-        return self._absolute_weights() * scales
+        return np.asarray(self._absolute_weights() * scales)
 
     def _by_model(self) -> Floats:
         return self.weights.swapaxes(0, 1) if self.weights.ndim == 3 else self.weights
