@@ -81,9 +81,9 @@ class _Fit:
             models=data.models,
             classes=request.classes,
             score_types=data.score_types,
-            positive=data.positive,
-            formula=fitted.formula,
-            decision=fitted.decision,
+            _positive=data.positive,
+            _formula=fitted.formula,
+            _decision=fitted.decision,
         )
         report = self._report(fitted, chosen, importance, evaluation, guidance)
         warnings = [*request.warnings, *self.screening.warnings, *guidance.warnings]

@@ -159,7 +159,7 @@ def timid_pool():
 
 def test_a_given_lambda1_that_rewards_small_margins_gets_a_warning():
     result = stackweights.fit(*timid_pool(), method={"name": "lpboost", "lambda1": 100})
-    assert result.combiner.formula.weights[3] > 0.9
+    assert result.combiner._formula.weights[3] > 0.9
     (warning,) = [w for w in result.warnings if w.code == "lambda1_too_large"]
     assert "Lower 'lambda1'" in warning.message
 
@@ -201,7 +201,7 @@ def test_a_constant_model_is_left_out():
     scores, labels = timid_pool()
     scores[:, 3] = 0.5
     result = stackweights.fit(scores, labels, method={"name": "lpboost", "lambda1": 100})
-    assert result.combiner.formula.weights[3] == 0
+    assert result.combiner._formula.weights[3] == 0
     assert {"constant_model", "lambda1_too_large"} <= set(codes(result.warnings))
 
 

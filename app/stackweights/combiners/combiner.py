@@ -45,29 +45,34 @@ class Combiner:
     models: tuple[str, ...]
     classes: tuple[Label, ...]
     score_types: tuple[str, ...]
-    # The fields below are internal; `to_dict` is their stable form.
-    positive: int
-    formula: Formula
-    decision: Decision
+    # For use inside the package; `to_dict` is their stable form.
+    _positive: int
+    _formula: Formula
+    _decision: Decision
 
     @property
     def kind(self) -> str:
-        return self.formula.kind
+        return self._formula.kind
 
     @property
     def positive_class(self) -> Label:
-        return self.classes[self.positive]
+        return self.classes[self._positive]
+
+    @property
+    def threshold(self) -> float | None:
+        """The fitted threshold on the positive class's probability, if the rule has one."""
+        return self._decision.threshold
 
     @property
     def required_models(self) -> tuple[str, ...]:
         """The models whose scores prediction needs."""
-        return tuple(self.models[j] for j in np.flatnonzero(self.formula.used()))
+        return tuple(self.models[j] for j in np.flatnonzero(self._formula.used()))
 
     @property
     def weights(self) -> Floats | None:
         """[M], [M, N] or [N, M, N]. None for a blend: read the report's `importance`."""
-        has_weights = isinstance(self.formula, LinearFormula | RuleFormula)
-        return np.array(self.formula.to_dict()["weights"]) if has_weights else None
+        has_weights = isinstance(self._formula, LinearFormula | RuleFormula)
+        return np.array(self._formula.to_dict()["weights"]) if has_weights else None
 
     def predict_proba(self, scores: Any, *, layout: str | None = None) -> Floats:
         """[n, N] probabilities, in the order of `classes`."""
@@ -88,8 +93,8 @@ class Combiner:
         decision = self._decision_for(options)
         values = self._read_scores(scores, options.choice("layout", LAYOUTS, None))
         with np.errstate(all="ignore"):
-            class_scores, probabilities = apply_in_blocks(self.formula, values, self.score_types)
-            positions = decision.decide(class_scores, probabilities, self.positive)
+            class_scores, probabilities = apply_in_blocks(self._formula, values, self.score_types)
+            positions = decision.decide(class_scores, probabilities, self._positive)
         if not np.isfinite(probabilities).all():
             message = "The combiner's weights overflow on these scores. Fit it again."
             raise InputError("invalid_combiner", message, "combiner")
@@ -98,7 +103,7 @@ class Combiner:
 
     def _decision_for(self, options: Fields) -> Decision:
         if "threshold" not in options:
-            return self.decision
+            return self._decision
         if len(self.classes) != 2:
             options.refuse("threshold", f"It needs two classes, not {len(self.classes)}: omit it.")
         return Decision(threshold=options.number("threshold", None, minimum=0, maximum=1))
@@ -106,7 +111,7 @@ class Combiner:
     def _read_scores(self, scores: Any, layout: str | None) -> Floats:
         check_indexes_agree({"scores": scores})
         needed = frozenset(self.required_models)
-        expected = Expected(self.classes, self.positive, self.models, needed=needed)
+        expected = Expected(self.classes, self._positive, self.models, needed=needed)
         arranged = arrange(scores, layout, expected)
         n_rows = next(len(part) for part in arranged.parts if part is not None)
         cells = n_rows * len(self.models) * len(self.classes)
@@ -127,8 +132,8 @@ class Combiner:
             "positive_class": self.positive_class,
             "score_types": dict(zip(self.models, self.score_types, strict=True)),
             "required_models": list(self.required_models),
-            **self.formula.to_dict(),
-            "decision": self.decision.to_dict(),
+            **self._formula.to_dict(),
+            "decision": self._decision.to_dict(),
         }
 
     @classmethod
@@ -159,9 +164,9 @@ class Combiner:
             models=models,
             classes=classes,
             score_types=tuple(types.get(name, "probability") for name in models),
-            positive=read_positive(fields, classes),
-            formula=formula,
-            decision=Decision.from_fields(fields.nested("decision"), len(classes)),
+            _positive=read_positive(fields, classes),
+            _formula=formula,
+            _decision=Decision.from_fields(fields.nested("decision"), len(classes)),
         )
 
     def save(self, path: str | PathLike[str]) -> None:

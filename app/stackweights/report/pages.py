@@ -56,9 +56,9 @@ def _held_out_rows(report: plots.Report) -> list[tuple[Metric, list[float | None
 
 
 def _describe_decision(combiner: Combiner) -> str:
-    threshold = combiner.decision.threshold
+    threshold = combiner.threshold
     if threshold is not None:
         return f"{text(combiner.positive_class)} when its probability is at least {threshold:.4g}"
-    if combiner.decision.offsets is not None:
+    if combiner._decision.offsets is not None:
         return "the most probable class, after an offset for each class"
     return "the class with the highest score"

@@ -54,7 +54,11 @@ def test_every_metric_is_served(name, n_classes):
     assert metric.loss(new, probabilities, np.array(predicted)) < metric.loss(new, new.scores[:, 0])
     has_rule = metric.needs_labels or metric.fpr is not None
     rule = "highest_score" if not has_rule else "threshold" if n_classes == 2 else "offsets"
-    assert combiner.decision.rule == rule
+    assert combiner.to_dict()["decision"]["rule"] == rule
+    if rule == "threshold":
+        assert (predicted == (probabilities[:, 1] >= combiner.threshold)).all()
+    else:
+        assert combiner.threshold is None
 
 
 def test_the_order_of_models_and_classes_does_not_matter():
@@ -167,7 +171,7 @@ def test_class_experts_are_each_trusted_for_their_class(n_classes):
     labels, eye = rng.integers(n_classes, size=4_000), np.eye(n_classes)
     logits = rng.normal(size=(4_000, n_classes, n_classes)) + 3 * eye[labels][:, None] * eye
     combiner = fit(softmax(logits, axis=2), labels).combiner
-    assert combiner.formula.class_weights().argmax(axis=0).tolist() == list(range(n_classes))
+    assert combiner._formula.class_weights().argmax(axis=0).tolist() == list(range(n_classes))
 
 
 def test_a_class_with_no_rows_gets_a_small_probability():

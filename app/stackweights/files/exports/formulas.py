@@ -70,10 +70,10 @@ class _Input:
 
 
 def write_program(combiner: Combiner) -> Program:
-    used = np.flatnonzero(combiner.formula.used())
+    used = np.flatnonzero(combiner._formula.used())
     scores = Node("scores", (), (len(used), len(combiner.classes)), name="scores")
     given = _Input(scores, used, [combiner.score_types[j] for j in used])
-    match combiner.formula:
+    match combiner._formula:
         case LinearFormula() as linear:
             class_scores, probabilities = _linear(linear, given)
         case RuleFormula() as rule:
@@ -157,7 +157,7 @@ class _BlendTerms:
 
 
 def _decide(combiner: Combiner, class_scores: Node, probabilities: Node) -> Node:
-    decision, positive = combiner.decision, combiner.positive
+    decision, positive = combiner._decision, combiner._positive
     if decision.threshold is not None:
         chance = (probabilities * constant(np.eye(2)[positive], "positive")).reduce("sum", CLASSES)
         return where(chance >= decision.threshold - TIE_TOLERANCE, positive, 1 - positive)

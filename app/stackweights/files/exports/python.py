@@ -21,7 +21,7 @@ def to_python(combiner: Combiner) -> bytes:
         models=_literal(list(combiner.models)),
         score_types=_literal({name: kind for name, kind in types if name in needed}),
         classes=_literal(list(combiner.classes)),
-        positive=combiner.positive,
+        positive=combiner._positive,
         constants="\n".join(constants),
         statements="\n    ".join(statements),
     )

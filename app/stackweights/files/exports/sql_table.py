@@ -77,7 +77,7 @@ def lay_out_table(combiner: Combiner, used: Indices) -> ScoreTable:
             row = [_element(array, k) for k in range(len(combiner.classes))]
         elif width == 1:
             given = column(model, f"{what} class {quote(spell(combiner.positive_class))}")
-            row = _both_classes(given, kind, combiner.positive)
+            row = _both_classes(given, kind, combiner._positive)
         else:
             row = [
                 column(f"{model}_{name}", f"{what} class {quote(name)}")
@@ -93,7 +93,7 @@ def _element(array: Expression, position: int) -> Expression:
 
 def _needs_one_score(combiner: Combiner, model: int) -> bool:
     """Of two classes one score tells all, unless each of two margins has a weight of its own."""
-    formula = combiner.formula
+    formula = combiner._formula
     weighs_each_class = isinstance(formula, LinearFormula) and formula.weights.ndim > 1
     is_margin = combiner.score_types[model] == "margin"
     return len(combiner.classes) == 2 and not (is_margin and weighs_each_class)

@@ -118,7 +118,7 @@ def read_predict_files(
     for model in offered:
         for column in model.block.columns.values():
             model.part.sheet.ignore(column, "the combiner does not need it")
-    expected = Expected(combiner.classes, combiner.positive, None)
+    expected = Expected(combiner.classes, combiner._positive, None)
     types = dict(zip(combiner.models, combiner.score_types, strict=True))
     scores = {}
     for name, model in models.items():
