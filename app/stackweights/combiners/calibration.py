@@ -8,7 +8,7 @@ import numpy as np
 from stackweights.fields import Fields
 from stackweights.profiles.data import Floats, Indices, Profiles
 from stackweights.profiles.metrics import Labelled
-from stackweights.profiles.probabilities import class_max, class_sum, softmax
+from stackweights.profiles.probabilities import softmax
 
 # More rows than this no longer change a handful of parameters.
 _MOST_CELLS = 200_000
@@ -46,10 +46,12 @@ def fit_calibration(logits: Floats, truth: Labelled, *, offsets: bool = True) ->
         shares = np.bincount(truth.labels, truth.weights)[truth.labels[rows]]
         weights = weights * shares / np.bincount(truth.labels[rows], weights)[truth.labels[rows]]
     weights = weights / weights.sum()
-    centred = logits[rows] - class_sum(logits[rows]) / logits.shape[1]
-    spread = float(np.sqrt(weights @ class_sum(centred**2)[:, 0])) or 1.0
+    by_class = (logits if len(rows) == len(logits) else logits[rows]).T.copy()
+    by_class -= by_class.mean(axis=0)
+    spread = float(np.sqrt(weights @ _over_classes(by_class, by_class))) or 1.0
+    by_class /= spread
     effective_rows = float(truth.weights.sum() ** 2 / (truth.weights @ truth.weights))
-    problem = _Likelihood(centred / spread, truth.labels[rows], weights, effective_rows)
+    problem = _Likelihood(by_class, truth.labels[rows], weights, effective_rows)
     solution = problem.minimise(problem.n_classes + 1 if offsets else 1)
     return Calibration(float(solution[0] / spread), solution[1:])
 
@@ -73,16 +75,25 @@ def _sample_rows(logits: Floats, labels: Indices) -> Indices:
     return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chance)
 
 
+def _over_classes(left: Floats, right: Floats) -> Floats:
+    return np.asarray(np.einsum("kn,kn->n", left, right))
+
+
 class _Likelihood:
-    """The objective in `(scale, offsets)`, with Newton's method."""
+    """The objective in `(scale, offsets)`, with Newton's method.
+
+    The logits are [N, n], since numpy is slow to reduce a short last axis.
+    """
 
     def __init__(self, logits: Floats, labels: Indices, weights: Floats, rows: float) -> None:
         self.logits, self.weights = logits, weights
-        self.n_classes = logits.shape[1]
+        self.n_classes = len(logits)
         smoothing = 0.5 / (rows + 1)
-        targets = np.full(logits.shape, smoothing / self.n_classes)
-        targets[np.arange(len(labels)), labels] += 1 - smoothing
-        self.observed = np.append(weights @ class_sum(targets * logits), weights @ targets)
+        # The logits are centred, so the uniform labels add nothing to their mean.
+        own = weights @ logits[labels, np.arange(len(labels))]
+        shares = np.bincount(labels, weights, self.n_classes)
+        self.observed = (1 - smoothing) * np.append(own, shares)
+        self.observed[1:] += smoothing / self.n_classes
         self.ridge = np.append(1e-9, np.full(self.n_classes, 1 / rows))
 
     def minimise(self, n_free: int) -> Floats:
@@ -104,23 +115,27 @@ class _Likelihood:
         return point
 
     def _evaluate(self, point: Floats) -> tuple[float, Floats]:
-        shifted = point[0] * self.logits + point[1:]
-        highest = class_max(shifted)
-        powers = np.exp(shifted - highest)
-        totals = class_sum(powers)
-        normaliser = self.weights @ (np.log(totals) + highest)[:, 0]
-        value = normaliser - self.observed @ point + self.ridge @ point**2 / 2
-        return float(value), powers / totals
+        powers = point[0] * self.logits
+        powers += point[1:, None]
+        highest = powers.max(axis=0)
+        powers -= highest
+        totals = np.exp(powers, out=powers).sum(axis=0)
+        powers *= 1 / totals
+        normaliser = self.weights @ (np.log(totals) + highest)
+        return float(normaliser - self.observed @ point + self.ridge @ point**2 / 2), powers
 
     def _newton_step(self, point: Floats, fitted: Floats, n_free: int) -> tuple[Floats, float]:
-        mean = class_sum(fitted * self.logits)
-        weighted = fitted * self.weights[:, None]
-        shares = self.weights @ fitted
+        mean = _over_classes(fitted, self.logits)
+        shares = fitted @ self.weights
         gradient = np.append(self.weights @ mean, shares) - self.observed + self.ridge * point
-        deviation = self.logits - mean
-        hessian = np.diag(self.ridge + np.append(np.vdot(weighted * deviation, deviation), shares))
-        hessian[0, 1:] = hessian[1:, 0] = self.weights @ (fitted * deviation)
-        hessian[1:, 1:] -= weighted.T @ fitted
+        roots = np.sqrt(self.weights)
+        weighted, deviation = fitted * roots, self.logits - mean
+        moved = weighted * deviation
+        variance = roots @ _over_classes(moved, deviation)
+        hessian = np.diag(self.ridge + np.append(variance, shares))
+        hessian[0, 1:] = hessian[1:, 0] = moved @ roots
+        if n_free > 1:
+            hessian[1:, 1:] -= weighted @ weighted.T
         first = int(point[0] <= _SMALLEST_SCALE and gradient[0] > 0)
         free = slice(first, n_free)
         step = np.zeros_like(point)

@@ -6,6 +6,7 @@ import numpy as np
 
 from stackweights.profiles.data import Floats, Indices
 from stackweights.solvers.linear.rows import DenseRows, PairedRows, Rows
+from stackweights.solvers.linear.smooth_losses import at_precision
 from stackweights.solvers.linear.tying import Opposed, PerClass, PerModel, Tying, Untied, flatten
 
 # A problem whose rows have no more cells than this is solved without compiled code.
@@ -51,7 +52,7 @@ class Margins:
             return None
         if not 1e-2 < max(self.scores.max(), -self.scores.min()) <= 10:
             return None
-        return Margins(self.scores.astype(np.float32), self.labels, self.tying)
+        return Margins(at_precision(self.scores, np.dtype(np.float32)), self.labels, self.tying)
 
     @cached_property
     def consensus_energy(self) -> Floats:

@@ -128,8 +128,9 @@ def _sample(curvatures: Floats, size: int) -> tuple[Indices, Floats]:
     totals = np.cumsum(curvatures)
     step = totals[-1] / size
     drawn = np.searchsorted(totals[:-1], (np.arange(size) + 0.5) * step)
-    places, counts = np.unique(drawn, return_counts=True)
-    return places, counts * step
+    counts = np.bincount(drawn)
+    places = np.flatnonzero(counts > 0)
+    return places, counts[places] * step
 
 
 def _invert(gram: Floats, ridge: float) -> Floats:
