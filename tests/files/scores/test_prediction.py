@@ -130,3 +130,27 @@ def test_an_empty_row_without_an_id_is_not_dropped_in_silence(text):
     found, probabilities = predict(fitted(TWO, method="best_single"), {"new.csv": text})
     assert len(probabilities) == 2
     assert [warning.code for warning in found.warnings] == ["rows_skipped"]
+
+
+@pytest.mark.parametrize("heading", ["{model}_{name}", "{name}_{model}", "oof_{model}_{name}"])
+@pytest.mark.parametrize(
+    "classes", [("b", "c", "class"), ("test", "train", "val"), ("pred", "prob", "score")]
+)
+def test_classes_may_be_named_like_the_words_that_headings_drop(classes, heading):
+    sample = Sample(classes)
+    columns = {
+        heading.format(model=model, name=name): sample.scores[:, j, k]
+        for j, model in enumerate(MODELS)
+        for k, name in enumerate(classes)
+    }
+    combiner = fitted(sample)
+    found, probabilities = predict(combiner, {"new.csv": columns})
+    np.testing.assert_allclose(probabilities, combiner.predict_proba(sample.scores), atol=1e-9)
+    assert not found.warnings
+
+
+def test_predicted_labels_in_place_of_probabilities_are_noticed():
+    found, _ = predict(fitted(TWO), {"new.csv": {"rf": RF, "svm": SVM.round().astype(int)}})
+    [warning] = found.warnings
+    assert warning.code == "hard_labels"
+    assert "'svm'" in warning.message

@@ -373,3 +373,16 @@ def test_labels_may_have_a_column_for_each_class():
     flags = {name: (THREE.labels == name) * 1 for name in THREE.classes}
     found = read({"rf.csv": THREE.by_class(0)}, labels={"answers.csv": flags})
     np.testing.assert_array_equal(found.fields["labels"], THREE.labels)
+
+
+@pytest.mark.parametrize("sample", [WORDS, THREE], ids=str)
+def test_the_headings_of_the_scores_tell_the_label_from_a_feature(sample):
+    sexes = np.array(["f", "m"])[np.arange(N_ROWS) % 2]
+    data = {"id": sample.ids, "Sex": sexes, "Kind": sample.labels}
+
+    def scores(j):
+        one_column = {"Kind": sample.scores[:, j, 1]}
+        return {"id": sample.ids, **(one_column if sample is WORDS else sample.by_class(j))}
+
+    found = read({"oof_rf.csv": scores(0), "oof_svm.csv": scores(1), "train.csv": data})
+    assert found.fields["labels"].tolist() == list(sample.labels)

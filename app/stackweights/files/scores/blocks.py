@@ -51,9 +51,8 @@ def find_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
     """In the order of the columns. Columns that are no scores are marked as ignored."""
     blocks = [*_forced_blocks(sheet, setting), *_matrix_blocks(sheet, setting)]
     taken = {column for block in blocks for column in block.columns.values()}
-    known = setting.models or ()
     free = [column for column in sheet.free if column not in taken]
-    unnamed = [c for c in free if c.name not in known and model_name(c.name) not in known]
+    unnamed = [column for column in free if not _is_known_model(column.name, setting)]
     for group in find_groups(unnamed, setting.names, trusts_names=setting.models is not None):
         written = re.sub(r"[\W_]p$", "", group.stem).strip("_-. :/([='\"")
         stem = "" if written.lower() in ("x", "v") else _stem(written, setting)
@@ -76,6 +75,17 @@ def find_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
     _refuse_hidden_classes(sheet, blocks, setting)
     places = {column: j for j, column in enumerate(sheet.table.columns)}
     return sorted(blocks, key=lambda block: min(map(places.__getitem__, block.columns.values())))
+
+
+def _is_known_model(heading: str, setting: Setting) -> bool:
+    """`rf_test` is the model `rf`, unless `test` is a class."""
+    known = setting.models or ()
+    if heading in known or model_name(heading) not in known:
+        return heading in known
+    ending, opening = setting.names.split(heading), setting.names.split_from_start(heading)
+    return not any(
+        found and model_name(found[0]).strip("_-. ") in known for found in (ending, opening)
+    )
 
 
 def _stem(written: str, setting: Setting) -> str:

@@ -57,10 +57,10 @@ class ClassNames:
         return None
 
     def split_from_start(self, name: str) -> tuple[str, int] | None:
-        name = _OPENING_WORD.sub("", name)
-        for cut in reversed(list(_word_starts(name))[1:]):
-            if (k := self._loose.get(_loosely(name[: cut - 1]))) is not None:
-                return name[cut:], k
+        for text in dict.fromkeys((_OPENING_WORD.sub("", name), name)):
+            for cut in reversed(list(_word_starts(text))[1:]):
+                if (k := self._loose.get(_loosely(text[: cut - 1]))) is not None:
+                    return text[cut:], k
         return None
 
 

@@ -38,7 +38,8 @@ def split_options(options: Mapping[str, Any]) -> tuple[FileOptions, dict[str, An
         raise InputError("repeated_field", message, "scores")
     labels = options.get("labels")
     if labels is not None and not _is_source(labels):
-        fields.refuse("labels", "Beside files of scores, give the labels as a file or a column.")
+        fix = "Beside files of scores, give the labels as a file or a column"
+        fields.refuse("labels", f"{fix}. With curl, a file is -F labels=@FILE.")
     file_options = FileOptions(
         labels,
         {role: fields.texts(f"{role}_column") for role in NAMED_ROLES},

@@ -125,6 +125,8 @@ def read_predict_files(
         placed = Model(joined[model.part], model.block, model.names)
         scores[name] = values.model_scores(name, placed, expected, types[name])
         values.check_finite(placed, scores[name], None)
+        if types[name] in ("probability", "percent"):
+            values.warn_of_hard_labels(name, placed, scores[name])
     placed_parts = list(joined.values())
     found = _result({**fields, "scores": scores}, sheets, placed_parts)
     return replace(found, id_columns=_ids(placed_parts))

@@ -72,7 +72,8 @@ def claim_label_columns(sheets: Sequence[Sheet], are_needed: bool) -> None:
         )
         if sheet.is_for_labels:
             merged = None if named else _from_one_hot(sheet)
-            sheet.claim(merged or _choose(sheet, named or _candidates(sheet), bool(named)), "label")
+            columns = named or _predicted_elsewhere(_candidates(sheet), sheets)
+            sheet.claim(merged or _choose(sheet, columns, bool(named)), "label")
         elif named and not is_prediction and (is_given or not are_needed):
             for column in named:
                 sheet.ignore(column, "labels that are not needed")
@@ -120,6 +121,18 @@ def _candidates(sheet: Sheet) -> list[Column]:
     if echoed and is_tidymodels(sheet):
         # A tuning parameter may take the values of a few classes.
         return [max(echoed, key=lambda column: len(column.distinct[0]))]
+    return echoed or candidates
+
+
+def _predicted_elsewhere(candidates: list[Column], sheets: Sequence[Sheet]) -> list[Column]:
+    """Competition files head their scores with the label's name, or with its classes."""
+    scoring = (sheet for sheet in sheets if not sheet.is_for_labels)
+    headings = {c.name for sheet in scoring for c in sheet.free if c.has_fractions}
+    echoed = [
+        column
+        for column in candidates
+        if column.name in headings or set(column.distinct[0].to_pylist()) == headings
+    ]
     return echoed or candidates
 
 

@@ -16,6 +16,9 @@ from stackweights.files.tables.table import Column
 from stackweights.profiles.class_columns import read_class_columns
 from stackweights.profiles.data import Expected, Floats, Indices, Label
 
+# Fewer rows may all be easy ones.
+_FEWEST_TELLING_ROWS = 30
+
 
 def model_scores(name: str, model: Model, expected: Expected, kind: str | None) -> Floats:
     """[n] of the positive class, or [n, N]. `kind` is the type of the scores, if known."""
@@ -81,6 +84,17 @@ def rows_without_scores(scores: Mapping[str, Floats], first: Part) -> NDArray[np
     in_file_order = empty[np.argsort(first.file_rows)]
     leads = any(flags[: flags.sum()].all() for flags in (empty, in_file_order))
     return empty if leads and not empty.all() else None
+
+
+def warn_of_hard_labels(name: str, model: Model, scores: Floats) -> None:
+    """For a model that gave probabilities in the fit."""
+    glances = (scores[:_FEWEST_TELLING_ROWS], scores)
+    if len(scores) >= _FEWEST_TELLING_ROWS and all(np.isin(g, (0, 1)).all() for g in glances):
+        model.part.sheet.warn(
+            "hard_labels",
+            f"Model {show(name)} gave probabilities in the fit, but only 0 and 1 in "
+            f"{model.part.shown}. If those are predicted labels, give its probabilities.",
+        )
 
 
 def check_finite(model: Model, scores: Floats, skipped: NDArray[np.bool_] | None) -> None:
