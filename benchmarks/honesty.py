@@ -62,7 +62,11 @@ def true_gains(result, metric: Metric, scores, labels, base_rate) -> dict[str, f
         "base_rate": np.tile(base_rate, (len(labels), 1)),
     }
     ours = metric.loss(truth, probabilities, called)
-    return {name: metric.loss(truth, rival) - ours for name, rival in rivals.items()}
+    # In F1 the report's baseline is the best guess, which is always the positive class.
+    guesses = {"base_rate": np.ones_like(labels)} if metric.name == "f1" else {}
+    return {
+        name: metric.loss(truth, rival, guesses.get(name)) - ours for name, rival in rivals.items()
+    }
 
 
 def coverage(data: Path, runs: int) -> Iterator[list[str]]:
@@ -125,7 +129,7 @@ def main() -> None:
     checks = {check.__name__: check for check in (bias, coverage, noise, power)}
     parser = parser_with_data(__doc__)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
-    parser.add_argument("--runs", type=int, default=100, help="simulations for each row")
+    parser.add_argument("--runs", type=int, default=200, help="simulations for each row")
     arguments = parser.parse_args()
     rows = (row for name in arguments.only for row in checks[name](arguments.data, arguments.runs))
     print_table(["measure", "measured", "target"], rows)

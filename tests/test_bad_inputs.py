@@ -28,6 +28,26 @@ def replaced(values, index, value):
 
 CASES = [
     ({"metrc": "f1"}, "metrc", ["Did you mean 'metric'"]),
+    ({"random_state": 1}, "random_state", ["Did you mean 'seed'"]),
+    ({"labels": "target"}, "labels", ["'target'", "not the name of a column"]),
+    ({"groups": "patient"}, "groups", ["'patient'", "not the name of a column"]),
+    ({"folds": 5}, "folds", ["5", "each row's fold"]),
+    ({"scores": ["oof_rf.csv"]}, "scores", ["'oof_rf.csv'", "Load it"]),
+    (
+        {"scores": {"a": pd.Series(SCORES[:, 0, 1]), "b": pd.Series(SCORES[:, 1, 1])[::-1]}},
+        "scores",
+        ["model 'a' and model 'b'", "different orders"],
+    ),
+    (
+        {"scores": pd.DataFrame(SCORES[:, :, 1])[::-1], "labels": pd.Series(LABELS)},
+        "scores",
+        ["'labels' and 'scores'", "different orders"],
+    ),
+    (
+        {"scores": replaced(SCORES[:, :, 1], (7, 0), 90), "score_types": "probability"},
+        "scores",
+        ["row 7 has the score 90"],
+    ),
     ({"labels": None}, "labels", ["missing"]),
     ({"method": "gredy"}, "method", ["'gredy'", "'greedy'"]),
     ({"method": {"name": "equal", "rounds": 3}}, "method.rounds", ["'rounds'"]),

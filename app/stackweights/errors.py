@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+# What scikit-learn calls our fields.
+_USUAL_NAMES = {"random_state": "seed", "scoring": "metric", "cv": "folds", "y": "labels"}
 _SHOWN_CHARACTERS = 60
 
 
@@ -169,6 +171,7 @@ def nearest(name: object, options: Iterable[str]) -> str | None:
 def suggest(name: object, options: Iterable[str]) -> str:
     """A closing sentence for an unknown name: the nearest option, or else all of them."""
     listed = list(options)
-    if match := nearest(name, listed):
+    usual = _USUAL_NAMES.get(name) if isinstance(name, str) else None
+    if match := usual if usual in listed else nearest(name, listed):
         return f"Did you mean {show(match)}?"
     return f"Use one of {show_all(listed, most=24)}." if listed else "Remove it."

@@ -7,11 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from stackweights.combiners.budget import Learner
-from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.combiners.combiner import Combiner
+from stackweights.combiners.formulas import LinearFormula, RuleFormula
 from stackweights.combiners.method import FitContext, Fitted
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.combiners.rules import best_model, score_models
-from stackweights.errors import Notice, SolverError
+from stackweights.errors import Notice, SolverError, show_all
 from stackweights.evaluation.diagnostics import error_correlation, importance_of
 from stackweights.evaluation.evaluate import Evaluation, evaluate
 from stackweights.evaluation.validation import validate
@@ -60,8 +61,8 @@ class _Fit:
     def __init__(self, request: FitRequest, screening: Screening, progress: Progress) -> None:
         self.request, self.screening, self.progress = request, screening, progress
         self.data = request.data
-        self.margin_scales = fit_margin_scales(self.data)
-        self.own_scores = score_models(self.data, request.metric, self.margin_scales)
+        self.scaling = fit_scaling(self.data)
+        self.own_scores = score_models(self.data, request.metric, self.scaling)
         self.best_model = best_model(
             self.own_scores, request.metric, request.budget.affordable(screening.varying)
         )
@@ -144,7 +145,7 @@ class _Fit:
             "score_types": dict(zip(data.models, data.score_types, strict=True)),
             "model_curve": evaluation.model_curve,
             "calibration": evaluation.calibration,
-            "error_correlation": error_correlation(data, importance, self.margin_scales),
+            "error_correlation": error_correlation(data, importance, self.scaling),
             "solver": fitted.solver.to_dict(),
             "prior": guidance.report,
             **fitted.details,
@@ -165,6 +166,19 @@ class _Fit:
                 f"These {self.data.n_rows} rows have no validation split with two classes on each "
                 "side, so held_out is null. Give more rows, folds, groups or distinct times.",
             )
+        yield from self._off_centre_warnings(fitted)
         if evaluation.verdict["code"] == "no_better_than_base_rate":
             message = "The combiner does not beat the class frequencies on held-out rows."
             yield Notice("no_signal", f"{message} The models may be noise, or the rows too few.")
+
+    def _off_centre_warnings(self, fitted: Fitted) -> Iterator[Notice]:
+        formula = fitted.formula
+        is_off = self.scaling.offsets.any(axis=1) & formula.used()
+        is_vote = isinstance(formula, RuleFormula) and formula.rule == "vote"
+        if is_off.any() and (is_vote or isinstance(formula, LinearFormula)):
+            names = show_all(self.data.models[j] for j in np.flatnonzero(is_off))
+            yield Notice(
+                "off_centre_margins",
+                f"Model {names} has margins that do not part the classes at 0, and method "
+                f"{self.request.method.name} takes scores as given. Centre them, or use auto.",
+            )

@@ -19,6 +19,7 @@ from stackweights.profiles.checks import (
     find_inverted_models,
     inspect_classes,
     inspect_scores,
+    inspect_weights,
     inverted_notice,
 )
 from stackweights.profiles.data import Label, Profiles
@@ -92,6 +93,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
         *reading.warnings,
         *_check_orientation(fields, reading, metric),
         *inspect_classes(data, reading.classes),
+        *inspect_weights(data),
         *inspect_scores(data, reading.classes),
         *_check_metric_suits(data, metric),
     )

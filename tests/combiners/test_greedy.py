@@ -9,6 +9,7 @@ from stackweights.combiners.method import FitContext
 from stackweights.errors import InputError
 from stackweights.profiles import data as profiles
 from stackweights.profiles.metrics import METRIC_NAMES, Metric
+from stackweights.profiles.scaling import Scaling
 from support.simulated import as_profiles, simulate
 
 METRICS = [Metric(name, 0.1 if name == "recall_at_fpr" else None) for name in METRIC_NAMES]
@@ -34,7 +35,7 @@ def make_data(n_classes, weighted, n_rows=150):
 
 
 def select(data, metric, rounds=12):
-    return select_models(data, metric, rounds, np.ones(data.n_models))
+    return select_models(data, metric, rounds, Scaling.neutral(data.n_models, data.n_classes))
 
 
 @each_metric
@@ -68,7 +69,7 @@ def test_every_loss_is_exact_on_hard_votes_in_many_blocks(metric, n_classes, wei
     monkeypatch.setattr(profiles, "_BLOCK_CELLS", 250)
     soft = make_data(n_classes, weighted)
     data = as_profiles(np.eye(n_classes)[soft.scores.argmax(axis=2)], soft.labels, soft.weights)
-    ensemble, picks = start_ensemble(data, metric, np.ones(5)), []
+    ensemble, picks = start_ensemble(data, metric, Scaling.neutral(5, data.n_classes)), []
     for pick in (4, 4, 4, 0, 1, 1, 1, 1, 2, 0):
         means = [data.scores[:, [*picks, j]].mean(axis=1) for j in range(5)]
         assert ensemble.losses_with_each() == pytest.approx([metric.loss(data, m) for m in means])
@@ -105,7 +106,12 @@ def test_percentages_and_margins_count_as_probabilities():
     scores, labels = simulate(400, 3, 3)
     mixed = np.stack([100 * scores[:, 0], 50 * np.log(scores[:, 1]), scores[:, 2]], axis=1)
     data = as_profiles(mixed, labels, score_types=["percent", "margin", "probability"])
-    weights = select_models(data, Metric("log_loss"), 12, np.array([1, 1 / 50, 1]))
+    weights = select_models(
+        data,
+        Metric("log_loss"),
+        12,
+        Scaling(np.array([1, 1 / 50, 1]), np.zeros((3, data.n_classes))),
+    )
     assert weights == pytest.approx(select(as_profiles(scores, labels), Metric("log_loss")))
 
 

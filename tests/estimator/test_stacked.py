@@ -291,8 +291,8 @@ def test_a_stack_adds_its_results_to_a_corpus_that_later_stacks_use(server):
 @pytest.mark.parametrize(
     ("options", "field", "message"),
     [
-        ({"estimators": []}, "estimators", "has no model"),
-        ({"estimators": [GaussianNB()]}, "estimators", "Give a list such as"),
+        ({"estimators": []}, "estimators", "a list of 0, with no named model"),
+        ({"estimators": [GaussianNB()]}, "estimators", "Give a list of named models"),
         ({"estimators": [("a", GaussianNB)]}, "estimators", "an instance"),
         ({"estimators": [("a", GaussianNB())] * 2}, "estimators", "'a' is repeated"),
         ({"estimators": [("cv", GaussianNB())]}, "estimators", "Rename it"),

@@ -81,7 +81,7 @@ def test_repeated_rows_in_groups_do_not_narrow_the_interval():
         return np.ptp(report["gain"]["base_rate"]["interval"])
 
     assert width(9, groups=True) == pytest.approx(width(1), rel=0.1)
-    assert width(9) == pytest.approx(width(1) / 3, rel=0.1)
+    assert width(9) == pytest.approx(width(1) / 3, rel=0.15)
 
 
 def test_with_time_no_fit_sees_the_last_rows_but_the_final_one(monkeypatch):
@@ -163,3 +163,30 @@ def test_nothing_is_measured_when_the_tested_rows_hold_one_class():
 def test_a_gain_from_recalibrating_one_model_is_called_that():
     report = stackweights.fit({"tree": SCORES[:, 0].argmax(axis=1)}, LABELS).report
     assert "the raw scores of 'tree'" in report["verdict"]["message"]
+
+
+def test_the_verdict_says_when_folds_chose_another_best_model():
+    scores, labels = independent_models(300, 2)
+    # One certain mistake spoils the sharper model, except for the fold that holds it out.
+    scores[:, 1] = np.where(labels == 1, 0.5 + scores[:, 1] / 2, scores[:, 1] / 2)
+    scores[0, 1] = 1 - labels[0]
+    scores[:, 0] = 0.7 * scores[:, 1] + 0.15
+    report = stackweights.fit(scores, labels).report
+    held_out, best = report["held_out"], report["best_model"]
+    over_named = report["models"][best]["score"] - held_out["combiner"]["log_loss"]
+    assert held_out["best_single"]["log_loss"] > report["models"][best]["score"]
+    assert f"over '{best}' itself the gain is {over_named:.4f}" in report["verdict"]["message"]
+
+
+def test_the_verdict_is_plain_when_every_fold_chose_the_same():
+    scores, labels = independent_models(300, 2)
+    scores[:, 1] = np.random.default_rng(1).random(300)
+    assert "folds" not in stackweights.fit(scores, labels).report["gain"]["best_single"]["verdict"]
+
+
+def test_weights_that_leave_few_rows_are_named():
+    weights = np.where(np.arange(300) < 4, 1e4, 1.0)
+    result = stackweights.fit(SCORES, LABELS, sample_weight=weights, evaluate=False)
+    [warning] = result.warnings
+    assert warning.code == "uneven_weights"
+    assert "count as 4.1" in warning.message

@@ -38,7 +38,10 @@ class RequiredScope:
             return
         secret = bearer.credentials if bearer else _other_credentials(request.headers)
         if not secret:
-            message = "This server needs an API key. Send the header 'Authorization: Bearer KEY'."
+            message = (
+                "This server needs an API key. Send the header 'Authorization: Bearer KEY', or set "
+                "STACKWEIGHTS_API_KEY for the Python client and the commands."
+            )
             raise AuthError("missing_key", message)
         key = await run_in_threadpool(find_key, service.database, secret)
         if key is None:

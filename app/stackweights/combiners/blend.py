@@ -10,9 +10,7 @@ from stackweights.combiners.formulas import LinearFormula, spread_out
 from stackweights.fields import Fields
 from stackweights.profiles.data import Floats, Indices, Mask, Profiles
 from stackweights.profiles.probabilities import softmax, to_probabilities
-
-# No fit comes near this. Below it, no sum in the formula can overflow.
-_LARGEST = 1e100
+from stackweights.profiles.scaling import LARGEST, Scaling, read_bounded
 
 
 def sharpen(probabilities: Floats, exponents: Floats, floor: float) -> Floats:
@@ -58,14 +56,14 @@ class LinearTerm:
     @classmethod
     def from_fields(cls, fields: Fields, n_models: int) -> Self:
         fields.require("floor", "power")
-        weights = _read_array(fields, "weights", (n_models,))
+        weights = read_bounded(fields, "weights", (n_models,))
         if (weights < 0).any():
             fields.refuse("weights", "A linear pool's weights cannot be negative.")
         return cls(
             weights,
-            _read_array(fields, "exponents", (n_models,)),
+            read_bounded(fields, "exponents", (n_models,)),
             fields.number("floor", 1.0, above=0, maximum=1),
-            fields.number("power", 1.0, minimum=-_LARGEST, maximum=_LARGEST),
+            fields.number("power", 1.0, minimum=-LARGEST, maximum=LARGEST),
         )
 
 
@@ -98,7 +96,7 @@ class LogTerm:
     def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
         fields.require("floor")
         shapes = (n_models, n_classes), (n_classes, n_models, n_classes)
-        weights = _read_array(fields, "weights", *shapes)
+        weights = read_bounded(fields, "weights", *shapes)
         return cls(weights, fields.number("floor", 1.0, above=0, maximum=1))
 
 
@@ -141,7 +139,7 @@ class Component:
         log = fields.nested("log_pool", ("weights", "floor"))
         return cls(
             fields.number("share", 1.0, above=0, maximum=1),
-            _read_array(fields, "offsets", (n_classes,)),
+            read_bounded(fields, "offsets", (n_classes,)),
             LinearTerm.from_fields(linear, n_models) if "linear_pool" in fields else None,
             LogTerm.from_fields(log, n_models, n_classes) if "log_pool" in fields else None,
         )
@@ -154,15 +152,15 @@ class BlendFormula:
     kind: ClassVar[str] = "blend"
 
     components: tuple[Component, ...]
-    margin_scales: Floats  # [M]
+    scaling: Scaling
 
     def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
-        each = to_probabilities(scores, score_types, self.margin_scales)
+        each = to_probabilities(scores, score_types, self.scaling)
         blended = np.sum([part.share * part.apply(each) for part in self.components], axis=0)
         return blended, blended
 
     def used(self) -> Mask:
-        used = np.zeros(len(self.margin_scales), dtype=bool)
+        used = np.zeros(len(self.scaling), dtype=bool)
         for part in self.components:
             for term in part.terms.values():
                 used |= term.used()
@@ -171,7 +169,7 @@ class BlendFormula:
     def class_weights(self) -> Floats:
         """[M, N] how much a model's score for a class lifts that class, over all components."""
         n_classes = len(self.components[0].offsets)
-        total = np.zeros((len(self.margin_scales), n_classes))
+        total = np.zeros((len(self.scaling), n_classes))
         for part in self.components:
             for term in part.terms.values():
                 total += part.share * term.class_weights(n_classes)
@@ -185,13 +183,13 @@ class BlendFormula:
         return replace(
             self,
             components=tuple(part.widen(columns, n_models) for part in self.components),
-            margin_scales=spread_out(self.margin_scales, columns, n_models, fill=1.0),
+            scaling=self.scaling.widen(columns, n_models),
         )
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "components": [part.to_dict() for part in self.components],
-            "margin_scales": self.margin_scales.tolist(),
+            **self.scaling.to_dict(),
         }
 
     @classmethod
@@ -201,11 +199,4 @@ class BlendFormula:
         components = tuple(Component.from_fields(part, n_models, n_classes) for part in records)
         if abs(sum(part.share for part in components) - 1) > 1e-6:
             fields.refuse("components", "Give components whose shares sum to 1.")
-        return cls(components, _read_array(fields, "margin_scales", (n_models,)))
-
-
-def _read_array(fields: Fields, name: str, *shapes: tuple[int, ...]) -> Floats:
-    values = fields.array(name, *shapes)
-    if np.abs(values).max() > _LARGEST:
-        fields.refuse(name, f"Give numbers between -{_LARGEST:g} and {_LARGEST:g}.")
-    return values
+        return cls(components, Scaling.from_fields(fields, n_models, n_classes))

@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.combiners.method import FitContext, Fitted, Method
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.combiners.rules import fit_base_rate, score_models
 from stackweights.combiners.selection import COST_ROUNDING, ForwardSelection
 from stackweights.errors import InputError
@@ -79,4 +79,4 @@ def _best_alone(data: Profiles, metric: Metric) -> int:
     """Scores that depend on calibration are compared after it, since the method will calibrate."""
     if not metric.higher_is_better:
         return next(ForwardSelection(data).steps(np.ones(data.n_models), math.inf)).columns[0]
-    return int(score_models(data, metric, fit_margin_scales(data)).argmax())
+    return int(score_models(data, metric, fit_scaling(data)).argmax())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stackweights.fields import Fields
-from stackweights.profiles.data import Floats, Indices, Profiles
+from stackweights.profiles.data import Floats, Indices
 from stackweights.profiles.metrics import Labelled
 from stackweights.profiles.probabilities import softmax
 
@@ -34,7 +34,9 @@ class Calibration:
         return cls(fields.number("scale", 1.0), fields.array("offsets", (n_classes,)))
 
 
-def fit_calibration(logits: Floats, truth: Labelled, *, offsets: bool = True) -> Calibration:
+def fit_calibration(
+    logits: Floats, truth: Labelled, *, offsets: bool = True, effective_rows: float | None = None
+) -> Calibration:
     """Calibrate [n, N] scores of any scale, which should be held-out ones.
 
     Half a row of uniform labels keeps the scale finite on separable data, and a unit normal
@@ -50,19 +52,11 @@ def fit_calibration(logits: Floats, truth: Labelled, *, offsets: bool = True) ->
     by_class -= by_class.mean(axis=0)
     spread = float(np.sqrt(weights @ _over_classes(by_class, by_class))) or 1.0
     by_class /= spread
-    effective_rows = float(truth.weights.sum() ** 2 / (truth.weights @ truth.weights))
+    if effective_rows is None:
+        effective_rows = float(truth.weights.sum() ** 2 / (truth.weights @ truth.weights))
     problem = _Likelihood(by_class, truth.labels[rows], weights, effective_rows)
     solution = problem.minimise(problem.n_classes + 1 if offsets else 1)
     return Calibration(float(solution[0] / spread), solution[1:])
-
-
-def fit_margin_scales(data: Profiles) -> Floats:
-    """[M] the factor that makes each model's margins logits; 1 for other score types."""
-    scales = np.ones(data.n_models)
-    for j, kind in enumerate(data.score_types):
-        if kind == "margin":
-            scales[j] = fit_calibration(data.scores[:, j], data, offsets=False).scale
-    return scales
 
 
 def _sample_rows(logits: Floats, labels: Indices) -> Indices:
@@ -92,8 +86,8 @@ class _Likelihood:
         # The logits are centred, so the uniform labels add nothing to their mean.
         own = weights @ logits[labels, np.arange(len(labels))]
         shares = np.bincount(labels, weights, self.n_classes)
-        self.observed = (1 - smoothing) * np.append(own, shares)
-        self.observed[1:] += smoothing / self.n_classes
+        uniform = np.append(0.0, np.full(self.n_classes, 1 / self.n_classes))
+        self.observed = (1 - smoothing) * np.append(own, shares) + smoothing * uniform
         self.ridge = np.append(1e-9, np.full(self.n_classes, 1 / rows))
 
     def minimise(self, n_free: int) -> Floats:

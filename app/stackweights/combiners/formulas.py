@@ -10,6 +10,7 @@ from stackweights.combiners.calibration import Calibration
 from stackweights.fields import Fields
 from stackweights.profiles.data import Floats, Indices, Mask, Profiles, row_blocks
 from stackweights.profiles.probabilities import normalise, softmax, to_probabilities
+from stackweights.profiles.scaling import Scaling
 
 RULES = ("mean", "product", "max", "min", "median", "vote")
 # Keeps one model's zero from vetoing a class in the product rule.
@@ -127,7 +128,7 @@ class RuleFormula:
 
     rule: str
     weights: Floats  # [M] not negative
-    margin_scales: Floats  # [M]
+    scaling: Scaling
     calibration: Calibration | None = None
 
     def class_scores(self, scores: Floats, score_types: Sequence[str]) -> Floats:
@@ -139,7 +140,7 @@ class RuleFormula:
             # Counting whole votes first keeps ties exact.
             votes = own.argmax(axis=2)[:, :, None] == np.arange(scores.shape[2])
             return normalise((votes * self.weights[used, None]).sum(axis=1))
-        each = to_probabilities(own, types, self.margin_scales[used])
+        each = to_probabilities(own, types, self.scaling.select(used))
         if self.rule == "mean":
             return normalise(self.weights[used] @ each)
         if self.rule == "product":
@@ -162,14 +163,14 @@ class RuleFormula:
         return replace(
             self,
             weights=spread_out(self.weights, columns, n_models),
-            margin_scales=spread_out(self.margin_scales, columns, n_models, fill=1.0),
+            scaling=self.scaling.widen(columns, n_models),
         )
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "rule": self.rule,
             "weights": self.weights.tolist(),
-            "margin_scales": self.margin_scales.tolist(),
+            **self.scaling.to_dict(),
             **_write_calibration(self.calibration),
         }
 
@@ -182,7 +183,7 @@ class RuleFormula:
         return cls(
             fields.choice("rule", RULES, "mean"),
             weights,
-            fields.array("margin_scales", (n_models,)),
+            Scaling.from_fields(fields, n_models, n_classes),
             _read_calibration(fields, n_classes),
         )
 

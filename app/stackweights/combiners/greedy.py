@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.combiners.formulas import RuleFormula
 from stackweights.combiners.greedy_losses import start_ensemble
 from stackweights.combiners.method import FitContext, Fitted, Method, Shape
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.combiners.rules import calibrate_rule, score_models
 from stackweights.fields import Fields
 from stackweights.limits import Limits
 from stackweights.profiles.data import Floats, Profiles
 from stackweights.profiles.metrics import Metric
+from stackweights.profiles.scaling import Scaling
 
 _DEFAULT_ROUNDS = 40
 _MOST_ROUNDS = 10_000
@@ -32,18 +33,18 @@ class Greedy:
     rounds: int = _DEFAULT_ROUNDS
 
     def fit(self, data: Profiles, context: FitContext) -> Fitted:
-        scales = fit_margin_scales(data)
-        weights = select_models(data, context.metric, self.rounds, scales)
-        formula = calibrate_rule(RuleFormula("mean", weights, scales), data)
+        scaling = fit_scaling(data)
+        weights = select_models(data, context.metric, self.rounds, scaling)
+        formula = calibrate_rule(RuleFormula("mean", weights, scaling), data)
         return Fitted(formula, {"name": "greedy", "rounds": self.rounds})
 
 
-def select_models(data: Profiles, metric: Metric, rounds: int, margin_scales: Floats) -> Floats:
+def select_models(data: Profiles, metric: Metric, rounds: int, scaling: Scaling) -> Floats:
     """[M] each model's share of the picks, up to the first round with the lowest loss.
 
     Of tied models, one that is already in goes first, then the one with the best Brier score.
     """
-    ensemble = start_ensemble(data, metric, margin_scales)
+    ensemble = start_ensemble(data, metric, scaling)
     counts = best_counts = np.zeros(data.n_models)
     best_loss = np.inf
     briers: Floats | None = None
@@ -53,7 +54,7 @@ def select_models(data: Profiles, metric: Metric, rounds: int, margin_scales: Fl
         tied = tied & (counts > 0) if counts[tied].any() else tied
         if np.count_nonzero(tied) > 1:
             if briers is None:
-                briers = score_models(data.thinned(500_000), Metric("brier"), margin_scales)
+                briers = score_models(data.thinned(500_000), Metric("brier"), scaling)
             tied &= briers <= briers[tied].min() + _TIE
         pick = int(tied.argmax())
         ensemble.add(pick)

@@ -14,6 +14,7 @@ from stackweights.profiles.metrics import (
     score_confusion,
 )
 from stackweights.profiles.probabilities import to_probabilities
+from stackweights.profiles.scaling import Scaling
 
 # So many probabilities at the log loss's floor can be multiplied without underflow.
 _FACTORS = 16
@@ -26,10 +27,10 @@ class Ensemble(Protocol):
     def add(self, model: int) -> None: ...
 
 
-def start_ensemble(data: Profiles, metric: Metric, margin_scales: Floats) -> Ensemble:
+def start_ensemble(data: Profiles, metric: Metric, scaling: Scaling) -> Ensemble:
     """An empty ensemble."""
     blocks = (
-        (rows, to_probabilities(data.scores[rows], data.score_types, margin_scales))
+        (rows, to_probabilities(data.scores[rows], data.score_types, scaling))
         for rows in row_blocks(data.scores)
     )
     if metric.name == "log_loss":

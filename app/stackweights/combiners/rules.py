@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.calibration import Calibration, fit_calibration, fit_margin_scales
+from stackweights.combiners.calibration import Calibration, fit_calibration
 from stackweights.combiners.decision import Decision
 from stackweights.combiners.formulas import (
     CALIBRATION_FLOOR,
@@ -15,11 +15,13 @@ from stackweights.combiners.formulas import (
     apply_in_blocks,
 )
 from stackweights.combiners.method import FitContext, Fitted, Method, Shape
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.fields import Fields
 from stackweights.limits import Limits
 from stackweights.profiles.data import Floats, Profiles
 from stackweights.profiles.metrics import Metric
 from stackweights.profiles.probabilities import normalise, to_probabilities
+from stackweights.profiles.scaling import Scaling
 
 FIXED_RULES = ("equal", "product", "max", "min", "median", "vote")
 
@@ -38,16 +40,16 @@ class FixedRule:
     def fit(self, data: Profiles, context: FitContext) -> Fitted:
         rule = "mean" if self.name == "equal" else self.name
         weights = np.full(data.n_models, 1 / data.n_models)
-        return Fitted(RuleFormula(rule, weights, fit_margin_scales(data)), {"name": self.name})
+        return Fitted(RuleFormula(rule, weights, fit_scaling(data)), {"name": self.name})
 
 
 class WeightedVote:
     """Each model's vote counts in proportion to its out-of-fold accuracy."""
 
     def fit(self, data: Profiles, context: FitContext) -> Fitted:
-        scales = np.ones(data.n_models)
-        accuracies = score_models(data, Metric("accuracy"), scales)
-        formula = RuleFormula("vote", normalise(accuracies), scales)
+        scaling = Scaling.neutral(data.n_models, data.n_classes)
+        accuracies = score_models(data, Metric("accuracy"), scaling)
+        formula = RuleFormula("vote", normalise(accuracies), scaling)
         return Fitted(calibrate_rule(formula, data), {"name": "weighted_vote"})
 
 
@@ -55,9 +57,9 @@ class BestSingle:
     """The model that scores best on the metric."""
 
     def fit(self, data: Profiles, context: FitContext) -> Fitted:
-        scales = fit_margin_scales(data)
-        scores = score_models(data, context.metric, scales)
-        formula = average_of([best_model(scores, context.metric, range(data.n_models))], scales)
+        scaling = fit_scaling(data)
+        scores = score_models(data, context.metric, scaling)
+        formula = average_of([best_model(scores, context.metric, range(data.n_models))], scaling)
         return Fitted(calibrate_rule(formula, data), {"name": "best_single"})
 
 
@@ -68,11 +70,11 @@ def fit_base_rate(data: Profiles) -> Fitted:
     return Fitted(formula, {}, Decision(offsets=np.zeros(data.n_classes)))
 
 
-def average_of(models: Sequence[int], margin_scales: Floats) -> RuleFormula:
+def average_of(models: Sequence[int], scaling: Scaling) -> RuleFormula:
     """The plain mean of these models' probabilities."""
-    weights = np.zeros(len(margin_scales))
+    weights = np.zeros(len(scaling))
     weights[list(models)] = 1 / len(models)
-    return RuleFormula("mean", weights, margin_scales)
+    return RuleFormula("mean", weights, scaling)
 
 
 def best_model(scores: Floats, metric: Metric, among: Sequence[int]) -> int:
@@ -80,20 +82,18 @@ def best_model(scores: Floats, metric: Metric, among: Sequence[int]) -> int:
     return (max if metric.higher_is_better else min)(among, key=lambda j: float(scores[j]))
 
 
-def score_models(data: Profiles, metric: Metric, margin_scales: Floats) -> Floats:
+def score_models(data: Profiles, metric: Metric, scaling: Scaling) -> Floats:
     """[M] each model's own score, in the metric's natural sign."""
     return np.array(
-        [
-            metric.score(data, model_probabilities(data, j, margin_scales))
-            for j in range(data.n_models)
-        ]
+        [metric.score(data, model_probabilities(data, j, scaling)) for j in range(data.n_models)]
     )
 
 
-def model_probabilities(data: Profiles, model: int, margin_scales: Floats) -> Floats:
+def model_probabilities(data: Profiles, model: int, scaling: Scaling) -> Floats:
     """[n, N] one model's scores as probabilities."""
     one = slice(model, model + 1)
-    return to_probabilities(data.scores[:, one], data.score_types[one], margin_scales[one])[:, 0]
+    own = to_probabilities(data.scores[:, one], data.score_types[one], scaling.select([model]))
+    return own[:, 0]
 
 
 def calibrate_rule(formula: RuleFormula, data: Profiles) -> RuleFormula:

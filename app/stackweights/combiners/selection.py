@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stackweights.combiners.blend import BlendFormula, Component, LogTerm
-from stackweights.combiners.calibration import fit_margin_scales
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.profiles.data import Floats, Mask, Profiles
 from stackweights.profiles.probabilities import to_probabilities
 from stackweights.solvers.pools import LogPool, log_loss
@@ -39,10 +39,10 @@ class Step:
 class ForwardSelection:
     def __init__(self, data: Profiles) -> None:
         sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000)
-        self._scales = fit_margin_scales(sample)
+        self._scaling = fit_scaling(sample)
         self._labels = sample.labels
         self._counts = sample.weights * data.effective_rows
-        each = to_probabilities(sample.scores, sample.score_types, self._scales)
+        each = to_probabilities(sample.scores, sample.score_types, self._scaling)
         logs = np.log(each + _FLOOR).transpose(1, 2, 0).copy()
         self._logs = logs - logs.mean(axis=1, keepdims=True)
         self._curvature = self._estimate_curvature(each.mean(axis=1).T)
@@ -105,4 +105,4 @@ class ForwardSelection:
         weights, offsets = np.split(step.point, [len(step.columns)])
         by_class = np.repeat(weights[:, None], len(offsets), axis=1)
         pool = Component(1.0, offsets, log_pool=LogTerm(by_class, _FLOOR))
-        return BlendFormula((pool,), self._scales[list(step.columns)])
+        return BlendFormula((pool,), self._scaling.select(step.columns))

@@ -69,7 +69,8 @@ class Composition(BaseEstimator):  # type: ignore[misc]
     def _checked_estimators(self) -> dict[str, Any]:
         kept = self._kept()
         if not kept:
-            message = "'estimators' has no model. Give a list such as [('rf', forest), ...]."
+            fix = "Give a list of named models, such as [('rf', forest), ('svm', svm)]."
+            message = f"'estimators' is {show(self.estimators)}, with no named model. {fix}"
             raise InputError("invalid_value", message, "estimators")
         check_distinct((name for name, _ in self._pairs()), "estimators")
         for name, _ in self._pairs():

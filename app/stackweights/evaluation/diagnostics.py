@@ -8,6 +8,7 @@ from stackweights.combiners.formulas import Formula
 from stackweights.profiles.data import Floats, Profiles
 from stackweights.profiles.metrics import Truth
 from stackweights.profiles.probabilities import normalise, to_probabilities
+from stackweights.profiles.scaling import Scaling
 
 _SAMPLE_CELLS = 400_000
 _MOST_BINS = 10
@@ -44,11 +45,11 @@ def calibration_curve(truth: Truth, probabilities: Floats) -> dict[str, Any]:
     }
 
 
-def error_correlation(data: Profiles, importance: Floats, scales: Floats) -> dict[str, Any]:
+def error_correlation(data: Profiles, importance: Floats, scaling: Scaling) -> dict[str, Any]:
     """Correlations of `1 − p(true class)` between the most important models."""
     columns = np.sort(np.argsort(-importance, kind="stable")[:_MOST_CORRELATED_MODELS])
     sample = data.thinned(_SAMPLE_CELLS).select(columns)
-    each = to_probabilities(sample.scores, sample.score_types, scales[columns])
+    each = to_probabilities(sample.scores, sample.score_types, scaling.select(columns))
     errors = 1 - each[np.arange(sample.n_rows), :, sample.labels]
     deviations = (errors - sample.weights @ errors) * np.sqrt(sample.weights)[:, None]
     lengths = np.linalg.norm(deviations, axis=0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stackweights.combiners.budget import Learner
-from stackweights.combiners.calibration import fit_margin_scales
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.combiners.rules import model_probabilities
 from stackweights.evaluation.contributions import losses_without, model_curve
 from stackweights.evaluation.diagnostics import calibration_curve, importance_of
@@ -57,16 +57,17 @@ def evaluate(
     }
     # Folds may each pick another best model. The gap to the one that the verdict names shows
     # how much hangs on that choice.
-    named = model_probabilities(data, best_model, fit_margin_scales(data))[held_out.rows]
+    named = model_probabilities(data, best_model, fit_scaling(data))[held_out.rows]
     luck = held_out.score(metric, Predictions(named, named.argmax(axis=1)))
     luck -= held_out.score(metric, predictions["best_single"])
+    over_best = gains["best_single"].estimate - (luck if metric.higher_is_better else -luck)
     gains["best_single"] = gains["best_single"].with_doubt(luck)
     if metric.name == "average_precision":
         # On n rows a random ranking's average precision is up to log(n) / n above the base rate.
         n = len(held_out.rows) / len(folds)
         gains["base_rate"] = gains["base_rate"].with_doubt(2 * np.log(n) / n)
     is_alone = np.flatnonzero(importance).tolist() == [best_model]
-    described = describe_gains(gains, metric, data.models[best_model], is_alone)
+    described = describe_gains(gains, metric, data.models[best_model], is_alone, over_best)
     metrics = _metrics_that_apply(metric)
     intervals = importance_intervals(importance, _refits(data, learner, folds))
     return Evaluation(

@@ -15,6 +15,7 @@ from stackweights.profiles.metrics import Metric
 # `benchmarks.honesty` measures the resulting coverage.
 _WIDENING = 1.05
 _LOG_LOSS_WIDENING = 1.2
+_TAIL_UNITS = 15  # the fewer the units beside this, the likelier that the tail is missed
 _TIME_BLOCKS = 40
 _RESAMPLES = 200
 _FEWEST_RESAMPLES = 40
@@ -70,7 +71,9 @@ def paired_gain(
         variance += float(weights @ weights) ** 2
     effective_units = 1 / float(np.sum(np.bincount(units, weights) ** 2))
     degrees = max(1.0, min(n_units, effective_units) - 1)
-    widening = _LOG_LOSS_WIDENING if metric.name == "log_loss" else _WIDENING
+    widening = _WIDENING
+    if metric.name == "log_loss":
+        widening = _LOG_LOSS_WIDENING + _TAIL_UNITS / (_TAIL_UNITS + degrees)
     reach = _t_quantile(degrees) * widening * float(np.sqrt(variance * (1 + 1 / degrees)))
     gain = difference if metric.higher_is_better else -difference
     if n_units == 1:

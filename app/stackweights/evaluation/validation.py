@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stackweights.combiners.budget import Learner
-from stackweights.combiners.calibration import fit_margin_scales
 from stackweights.combiners.method import Fitted
+from stackweights.combiners.rescaling import fit_scaling
 from stackweights.combiners.rules import average_of, best_model, fit_base_rate, score_models
 from stackweights.parallel import map_folds
 from stackweights.profiles.data import Floats, Indices, Profiles
@@ -97,13 +97,13 @@ def _validate_split(data: Profiles, split: Split, learner: Learner, varying: lis
 
 
 def _fit_all(train: Profiles, learner: Learner, varying: list[int]) -> dict[str, Fitted]:
-    metric, scales = learner.context.metric, fit_margin_scales(train)
+    metric, scaling = learner.context.metric, fit_scaling(train)
     best = best_model(
-        score_models(train, metric, scales), metric, learner.budget.affordable(varying)
+        score_models(train, metric, scaling), metric, learner.budget.affordable(varying)
     )
     return {
         "combiner": learner.refit(train),
-        "best_single": Fitted(average_of([best], scales), {}),
-        "equal": Fitted(average_of(varying, scales), {}),
+        "best_single": Fitted(average_of([best], scaling), {}),
+        "equal": Fitted(average_of(varying, scaling), {}),
         "base_rate": fit_base_rate(train),
     }

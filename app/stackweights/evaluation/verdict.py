@@ -19,9 +19,16 @@ _NEGLIGIBLE = 1e-9
 
 
 def describe_gains(
-    gains: Mapping[str, Gain], metric: Metric, best_model: str, is_alone: bool
+    gains: Mapping[str, Gain],
+    metric: Metric,
+    best_model: str,
+    is_alone: bool,
+    over_best_model: float,
 ) -> dict[str, Any]:
-    """The report's `gain`. `is_alone` says that the combiner uses no model but the best."""
+    """The report's `gain`. `is_alone` says that the combiner uses no model but the best.
+
+    `over_best_model` is the gain over that model on every fold, whichever each fold chose.
+    """
     rivals = {
         "best_single": f"model {show(best_model)} alone",
         "equal": "equal weights",
@@ -32,12 +39,18 @@ def describe_gains(
         rivals["best_single"] = f"the raw scores of {show(best_model)}, the one model that it uses,"
     elif metric.needs_labels and metric.name != "accuracy":
         rivals["best_single"] += " at its default threshold"
+    asides = {}
+    if _figure(over_best_model) != _figure(gains["best_single"].estimate):
+        asides["best_single"] = (
+            f"; some folds chose another model, and over {show(best_model)} itself the gain is "
+            f"{_figure(over_best_model)}"
+        )
     return {
         name: {
             "estimate": gain.estimate,
             "interval": [gain.low, gain.high],
             "claimed": gain.low > _NEGLIGIBLE,
-            "verdict": _sentence(gain, metric, rivals[name]),
+            "verdict": _sentence(gain, metric, rivals[name], asides.get(name, "")),
         }
         for name, gain in gains.items()
     }
@@ -56,9 +69,9 @@ def overall_verdict(gains: Mapping[str, Any]) -> dict[str, str]:
     return {"code": "no_better_than_equal", "message": message}
 
 
-def _sentence(gain: Gain, metric: Metric, rival: str) -> str:
+def _sentence(gain: Gain, metric: Metric, rival: str, aside: str) -> str:
     words = _METRIC_WORDS.get(metric.name, metric.name.replace("_", " "))
-    interval = f"95% interval {_figure(gain.low)} to {_figure(gain.high)}"
+    interval = f"95% interval {_figure(gain.low)} to {_figure(gain.high)}{aside}"
     if gain.low > _NEGLIGIBLE:
         return f"The combiner beats {rival} by {_figure(gain.estimate)} in {words} ({interval})."
     figures = f"its gain in {words} is {_figure(gain.estimate)} ({interval})"

@@ -64,7 +64,9 @@ async def open_runner(
         )
         stack.push_async_callback(pool.close)
         if settings.warm_up:
-            logger.info("warming_up", extra={"note": "The first start compiles the solvers."})
+            logger.info(
+                "warming_up", extra={"note": "After an install this takes about half a minute."}
+            )
         waits = [asyncio.create_task(wait) for wait in (pool.start(), stopping.wait())]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:

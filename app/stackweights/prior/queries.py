@@ -42,7 +42,8 @@ def soi(
     """
     task = {"meta": meta, "features": features, "labels": labels}
     options = {"similarity": similarity, "exclude": exclude, "metric": metric, "triples": triples}
-    return answer_soi(shipped_prior(), task | options | {"algorithms": algorithms})
+    names = split_commas([algorithms]) if isinstance(algorithms, str) else algorithms
+    return answer_soi(shipped_prior(), task | options | {"algorithms": names})
 
 
 def answer_soi(prior: Prior, fields: Any) -> dict[str, Any]:

@@ -14,6 +14,7 @@ _SAMPLE_CELLS = 200_000
 _GLANCE_ROWS = 256
 # A row or two may sum to 1 by chance.
 _FEWEST_TELLING_ROWS = 4
+_FEW_EFFECTIVE_ROWS = 50
 _FAR_BELOW_CHANCE = 0.35
 # How much better another reading of the axes must score before it is worth a warning.
 _FAR_MORE_ACCURATE = 0.2
@@ -78,6 +79,15 @@ def inspect_classes(data: Profiles, classes: Sequence[Label]) -> Iterator[Notice
         if names := [classes[k] for k in np.flatnonzero(counts == count).tolist()]:
             message = f"Class {show_all(names)} has {amount}, so its weights rest on no evidence."
             yield Notice(code, f"{message} Add rows of that class if it matters.")
+
+
+def inspect_weights(data: Profiles) -> Iterator[Notice]:
+    if data.effective_rows < min(_FEW_EFFECTIVE_ROWS, data.n_rows / 10):
+        yield Notice(
+            "uneven_weights",
+            f"A few rows hold most of 'sample_weight', so these {data.n_rows} rows count as "
+            f"{data.effective_rows:.1f} of equal weight. Cap the largest weights.",
+        )
 
 
 def inspect_scores(data: Profiles, classes: Sequence[Label]) -> Iterator[Notice]:

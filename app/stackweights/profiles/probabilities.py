@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stackweights.profiles.data import Floats
+from stackweights.profiles.scaling import Scaling
 
 # numpy reduces a short last axis slowly; up to this length, going column by column is faster.
 _SHORT_AXIS = 12
@@ -45,16 +46,20 @@ def normalise(shares: Floats) -> Floats:
 
 
 def to_probabilities(
-    scores: Floats, score_types: Sequence[str], margin_scales: Floats | None = None
+    scores: Floats, score_types: Sequence[str], scaling: Scaling | None = None
 ) -> Floats:
     """[n, M, N] probabilities, as a new array.
 
-    Model `j`'s margins become `softmax(margin_scales[j] · scores)`. Any other scores are clipped
-    at zero and divided by their sum over the classes.
+    Margins become `softmax(scale · scores + offsets)`. Any other scores are clipped at zero,
+    multiplied by `exp(offsets)`, and divided by their sum over the classes.
     """
-    probabilities = normalise(np.maximum(scores, 0.0))
-    margins = [j for j, kind in enumerate(score_types) if kind == "margin"]
-    if margins:
-        scales = 1.0 if margin_scales is None else margin_scales[margins, None]
-        probabilities[:, margins] = softmax(scores[:, margins] * scales)
+    shares = np.maximum(scores, 0.0)
+    if scaling is not None and scaling.offsets.any():
+        shares *= scaling.factors
+    probabilities = normalise(shares)
+    if margins := [j for j, kind in enumerate(score_types) if kind == "margin"]:
+        logits = scores[:, margins]
+        if scaling is not None:
+            logits = logits * scaling.margin_scales[margins, None] + scaling.offsets[margins]
+        probabilities[:, margins] = softmax(logits)
     return probabilities

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from stackweights.profiles.row_fields import read_codes, read_time, read_weights
 from stackweights.profiles.scores import assemble
 
 _Value = TypeVar("_Value")
+_FILE_ENDINGS = (".csv", ".tsv", ".gz", ".parquet", ".npy", ".npz")
 _ROW_FIELDS = ("scores", "sample_weight", "folds", "groups", "time", "features")
 
 
@@ -40,6 +42,7 @@ def read_profiles(fields: Fields, limits: Limits) -> Reading:
     fields.require("scores", "labels")
     given = fields.values
     check_indexes_agree(given)
+    _refuse_names_for_values(fields)
     labels = read_labels(given["labels"])
     n_rows = len(labels.codes)
     _check_several_classes(labels.values, "'labels' has")
@@ -155,6 +158,20 @@ def _may_be_swapped(arranged: Arranged, n_labels: int) -> bool:
     return not np.allclose(arranged.block[-1].sum(axis=1), 1, atol=0.01)
 
 
+def _refuse_names_for_values(fields: Fields) -> None:
+    """Other libraries take a path, a column's name or a number of folds in these places."""
+    for field in ("labels", *_ROW_FIELDS):
+        if isinstance(fields.values.get(field), str):
+            fields.refuse(field, "Give a value for each row, not the name of a column.")
+    if isinstance(fields.values.get("folds"), int):
+        fields.refuse("folds", "Give each row's fold, or omit it for five stratified folds.")
+    scores = fields.values["scores"]
+    first = scores[0] if isinstance(scores, list | tuple) and scores else scores
+    if isinstance(first, PathLike) or (isinstance(first, str) and first.endswith(_FILE_ENDINGS)):
+        message = f"'scores' names the file {show(str(first))}. Load it, or use `stackweights fit`."
+        raise InputError("invalid_value", message, "scores")
+
+
 def _check_several_classes(present: Sequence[Label], subject: str) -> None:
     if len(present) < 2:
         found = f"only one class, {show(present[0])}" if present else "no class"
@@ -173,18 +190,20 @@ def _weighted_rows(data: Profiles, classes: Sequence[Label]) -> Profiles:
 
 def check_indexes_agree(given: Mapping[str, Any]) -> None:
     """Rows are paired by position, which pandas users do not expect of a reordered index."""
-    values: list[tuple[str, Any]] = [
-        (field, given.get(field)) for field in ("labels", *_ROW_FIELDS)
+    values: list[tuple[str, str, Any]] = [
+        (field, f"'{field}'", given.get(field)) for field in ("labels", *_ROW_FIELDS)
     ]
     if isinstance(given["scores"], Mapping):
-        values += [("scores", part) for part in given["scores"].values()]
-    indexed = [(field, v.index) for field, v in values if hasattr(v, "iloc")]
-    for field, index in indexed[1:]:
-        first_field, first = indexed[0]
+        values += [("scores", f"model {show(m)}", part) for m, part in given["scores"].items()]
+    else:
+        values.append(("scores", "'scores'", given["scores"]))
+    indexed = [(field, shown, v.index) for field, shown, v in values if hasattr(v, "iloc")]
+    for field, shown, index in indexed[1:]:
+        _, first_shown, first = indexed[0]
         if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
             raise InputError(
                 "index_mismatch",
-                f"'{field}' and '{first_field}' have the same pandas index in different orders. "
-                "Reindex one by the other, or pass .to_numpy() to pair rows by position.",
+                f"The pandas indexes of {first_shown} and {shown} have the same rows in different "
+                "orders. Reindex one by the other, or pass .to_numpy() if the positions match.",
                 field,
             )

@@ -53,7 +53,7 @@ def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]
     found = [kind or _recognise(values[:, j], low[j], high[j]) for j, kind in enumerate(types)]
     for j, kind in enumerate(found):
         if kind != "margin" and not _within(low[j], high[j], _FULL_SCORE[kind]):
-            _refuse_range(values[:, j], names[j], kind, skipped)
+            _refuse_range(values[:, j], names[j], kind, skipped, expected.positive)
     return Scores(values, tuple(found), skipped, one_column)
 
 
@@ -188,13 +188,18 @@ def _recognise_column(column: Floats) -> str:
     return "percent" if is_percent else "margin"
 
 
-def _refuse_range(scores: Floats, name: str, kind: str, first_row: int) -> None:
+def _refuse_range(scores: Floats, name: str, kind: str, first_row: int, positive: int) -> None:
     full = _FULL_SCORE[kind]
-    row = int(np.abs(scores - full / 2).max(axis=1).argmax())
+    distances = np.abs(scores - full / 2)
+    row = int(distances.max(axis=1).argmax())
+    # Of one column's two scores, only the positive class's was sent.
+    value = scores[row, positive]
+    if _within(value, value, full):
+        value = scores[row, distances[row].argmax()]
     raise InputError(
         "score_out_of_range",
         f"Model {show(name)} is of type {kind}, from 0 to {full:g}, but row {row + first_row} has "
-        f"scores from {scores[row].min():g} to {scores[row].max():g}. Give scores of that type, or "
+        f"the score {value:g}. Give scores of that type, or "
         "fit with 'score_types' set to margin or percent for it.",
         "scores",
     )

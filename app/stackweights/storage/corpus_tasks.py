@@ -35,7 +35,8 @@ def load_task(database: Database, name: str) -> Task:
 def add_task(database: Database, task: Task) -> None:
     with changing_corpus(database) as connection:
         if connection.scalar(sa.select(corpus_tasks.c.name).where(_is_named(task.name))):
-            message = f"A task is already named {show(task.name)}. Rename this one, or PUT it."
+            fix = "Rename this one, or replace that (PUT, replace=True or --replace)."
+            message = f"A task is already named {show(task.name)}. {fix}"
             raise ConflictError("task_exists", message, "name")
         insert_tasks(connection, [task])
 

@@ -4,6 +4,7 @@ import ast
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,6 +61,8 @@ def make_combiner(formula, types, n_classes, *, unused=(), calibrated=True, seed
         "score_types": dict(zip(models, types, strict=True)),
         "margin_scales": rng.uniform(0.5, 2, n_models).tolist(),
     }
+    if not calibrated:
+        document["score_offsets"] = [offsets() for _ in models]
     return Combiner.from_dict(document | fields)
 
 
@@ -249,6 +252,17 @@ def test_python_refuses_scores_that_do_not_fit(scores, message):
     module = export_combiner(make_combiner("mean", ["probability", "vote"], 3), "python")
     with pytest.raises(ValueError, match=message):
         runtimes.run_python(module, scores)
+
+
+def test_python_matches_a_frame_s_columns_to_the_classes():
+    combiner = make_combiner("blend", ["probability"] * 2, 3)
+    scores = make_scores(combiner)
+    predict = runtimes.load_python(export_combiner(combiner, "python"))["predict_proba"]
+    backwards = pd.DataFrame(scores[:, 0, ::-1], columns=["c2", "c1", "c0"])
+    found = predict({"m0": backwards, "m1": pd.DataFrame(scores[:, 1])})
+    np.testing.assert_allclose(found, combiner.predict_proba(scores), atol=1e-9)
+    with pytest.raises(ValueError, match=r"'m0' has columns \['c2x', 'c1x', 'c0x'\]"):
+        predict({"m0": backwards.add_suffix("x"), "m1": scores[:, 1]})
 
 
 def test_python_imports_only_numpy():

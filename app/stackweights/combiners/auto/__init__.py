@@ -45,13 +45,13 @@ class Auto:
         folds = Folds.of(data, inputs.counts, context.seed)
         parts, shares = _fit_parts(inputs, folds)
         components = (replace(parts[name].component, share=s) for name, s in shares.items())
-        formula = BlendFormula(tuple(components), inputs.margin_scales)
+        formula = BlendFormula(tuple(components), inputs.scaling)
         held_out = np.sum([s * parts[name].held_out for name, s in shares.items()], axis=0)
         return Fitted(
             formula,
             {"name": "auto", "components": list(shares)},
             _decide(formula, held_out, data, folds, context.metric),
-            _status(parts, shares, data.effective_rows, time.perf_counter() - started),
+            _status(parts, shares, inputs.independent_rows, time.perf_counter() - started),
         )
 
 
@@ -72,9 +72,7 @@ def _fit_parts(inputs: Inputs, folds: Folds) -> tuple[dict[str, Candidate], dict
     shares = _choose_shares({**held_out, "corrected_pool": corrected.held_out}, inputs, folds)
     if "corrected_pool" in shares:
         others = (pool.component, *(parts[name].component for name in shares if name in parts))
-        parts["corrected_pool"] = corrected.finish(
-            BlendFormula(others, inputs.margin_scales).used()
-        )
+        parts["corrected_pool"] = corrected.finish(BlendFormula(others, inputs.scaling).used())
     return parts, shares
 
 

@@ -101,8 +101,9 @@ def offset_ridge(inputs: Inputs, plain: Candidate) -> float:
     """
     data = inputs.data.thinned(500_000)
     each = replace(inputs, data=data).probabilities(slice(None), np.arange(data.n_models))
-    expected = data.effective_rows * (data.weights @ plain.component.apply(each)) + 0.5
-    observed = data.effective_rows * data.class_shares + 0.5
+    rows = min(data.effective_rows, inputs.independent_rows)
+    expected = rows * (data.weights @ plain.component.apply(each)) + 0.5
+    observed = rows * data.class_shares + 0.5
     excess = np.log(observed / expected) ** 2 - 2 / np.maximum(observed, expected)
     return float(0.5 / (_OFFSET_VARIANCE + max(0.0, excess.mean())))
 

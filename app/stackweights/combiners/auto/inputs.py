@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.combiners.calibration import fit_calibration, fit_margin_scales
+from stackweights.combiners.auto.groups import independent_rows, likeness_within_groups
+from stackweights.combiners.calibration import Calibration, fit_calibration
+from stackweights.combiners.rescaling import fit_scaling, rebalancing_offsets
+from stackweights.combiners.rules import model_probabilities
 from stackweights.profiles.data import Floats, Indices, Profiles, row_blocks
 from stackweights.profiles.metrics import row_losses
 from stackweights.profiles.probabilities import softmax, to_probabilities
+from stackweights.profiles.scaling import Scaling
 
 _SAMPLE_CELLS = 200_000
 _FLOOR = 1e-3
@@ -20,26 +24,27 @@ _PULL_OF_STRENGTH = 2.5
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Every array but `margin_scales` is over the `K` kept models, best first."""
+    """Every array but `scaling` is over the `K` kept models, best first."""
 
     data: Profiles
-    margin_scales: Floats  # [M]
+    scaling: Scaling
     columns: Indices  # [K] positions among the data's models
     exponents: Floats  # [K] that calibrate each model on its own
     centre: Floats  # [K] the weights to shrink toward
     floor: float  # added to probabilities before a logarithm
+    independent_rows: float
     has_signal: bool  # whether any model clearly beats the class frequencies
 
     @property
     def counts(self) -> Floats:
         """[n] how many rows each is worth."""
-        return self.data.weights * self.data.effective_rows
+        return self.data.weights * self.independent_rows
 
     def probabilities(self, rows: slice, columns: Indices) -> Floats:
         """[rows, columns, N]"""
         types = [self.data.score_types[j] for j in columns]
         scores = self.data.scores[rows].take(columns, axis=1)
-        return to_probabilities(scores, types, self.margin_scales[columns])
+        return to_probabilities(scores, types, self.scaling.select(columns))
 
     def by_class(self, columns: Indices, transform: Callable[[Floats], Floats]) -> Floats:
         """[N, columns, n] from a function of probabilities in that layout, block by block."""
@@ -51,11 +56,22 @@ class Inputs:
 
 def prepare(data: Profiles, strengths: Mapping[str, float]) -> Inputs:
     sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000)
-    scales = fit_margin_scales(sample)
     # A class of one row in a thousand has probabilities that a fixed floor would drown.
     floor = _FLOOR * float(np.clip(10 * data.class_shares[data.class_shares > 0].min(), 1e-4, 1))
-    logs = np.log(floor + to_probabilities(sample.scores, sample.score_types, scales))
-    exponents, signals = np.transpose([_calibrate(own, sample) for own in logs.swapaxes(0, 1)])
+    scaling = fit_scaling(sample)
+    each = to_probabilities(sample.scores, sample.score_types, scaling)
+    likeness = likeness_within_groups(sample, each)
+    rows = independent_rows(sample, likeness)
+    exponents, signals = np.empty((2, data.n_models))
+    for j, kind in enumerate(data.score_types):
+        calibration, signals[j] = _calibrate(each[:, j], floor, sample, rows)
+        if kind in ("probability", "percent"):
+            offsets = rebalancing_offsets(each[:, j], calibration, sample, floor)
+            if offsets is not None:
+                scaling.offsets[j] = offsets
+                moved = model_probabilities(sample, j, scaling)
+                calibration, signals[j] = _calibrate(moved, floor, sample, rows)
+        exponents[j] = calibration.scale
     # The best of M noise models gains about log(M) by chance.
     is_clear = signals > 2 + np.log(data.n_models)
     columns = np.argsort(-signals, kind="stable")
@@ -67,18 +83,22 @@ def prepare(data: Profiles, strengths: Mapping[str, float]) -> Inputs:
     exponents = np.maximum(exponents[columns], _SMALLEST_EXPONENT)
     return Inputs(
         data,
-        scales,
+        scaling,
         columns,
         exponents,
         softmax(_PULL_OF_STRENGTH * favour),
         floor,
+        independent_rows(data, likeness),
         bool(is_clear.any()),
     )
 
 
-def _calibrate(logs: Floats, data: Profiles) -> tuple[float, float]:
-    """One model's exponent, and the summed log loss that it saves over the class frequencies."""
-    calibration = fit_calibration(logs, data)
+def _calibrate(
+    probabilities: Floats, floor: float, data: Profiles, rows: float
+) -> tuple[Calibration, float]:
+    """One model's calibration, and the summed log loss that it saves over the class frequencies."""
+    logs = np.log(floor + probabilities)
+    calibration = fit_calibration(logs, data, effective_rows=rows)
     loss = data.weights @ row_losses("log_loss", data.labels, calibration.apply(logs))
     entropy = -data.weights @ np.log(data.class_shares[data.labels])
-    return calibration.scale, float(entropy - loss) * data.effective_rows
+    return calibration, float(entropy - loss) * rows

@@ -31,6 +31,7 @@ from stackweights.files.exports.graph import (
 )
 from stackweights.profiles.data import Floats, Indices
 from stackweights.profiles.probabilities import EMPTY_TOTAL, softmax
+from stackweights.profiles.scaling import Scaling
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,19 @@ class _Input:
         matrix = weights[:, self.used].reshape(len(weights), -1).T
         return contract(values, constant(matrix, "weights"))
 
-    def as_probabilities(self, margin_scales: Floats) -> Node:
+    def as_probabilities(self, scaling: Scaling) -> Node:
         is_margin = np.array(self.score_types)[:, None] == "margin"
-        shares = _normalise(where(self.scores >= 0, self.scores, 0).named("clipped"))
+        has_offsets = scaling.offsets[self.used].any(axis=1, keepdims=True)
+        clipped = where(self.scores >= 0, self.scores, 0)
+        if (has_offsets & ~is_margin).any():
+            clipped = clipped * self.by_model(scaling.factors, "score_factors")
+        shares = _normalise(clipped.named("clipped"))
         if not is_margin.any():
             return shares.named("p")
-        from_margins = _softmax(self.scores * self.by_model(margin_scales, "margin_scales"))
+        logits = self.scores * self.by_model(scaling.margin_scales, "margin_scales")
+        if (has_offsets & is_margin).any():
+            logits = logits + self.by_model(scaling.offsets, "score_offsets")
+        from_margins = _softmax(logits)
         if is_margin.all():
             return from_margins.named("p")
         return where(constant(is_margin, "is_margin"), from_margins, shares).named("p")
@@ -102,7 +110,7 @@ def _rule(formula: RuleFormula, given: _Input) -> tuple[Node, Node]:
     if formula.rule == "vote":
         each = _one_hot_of_highest(given.scores)
     else:
-        each = given.as_probabilities(formula.margin_scales)
+        each = given.as_probabilities(formula.scaling)
     if formula.rule in ("mean", "vote"):
         shares = _normalise(given.weigh(each, formula.weights).named("pooled"))
     elif formula.rule == "product":
@@ -115,7 +123,7 @@ def _rule(formula: RuleFormula, given: _Input) -> tuple[Node, Node]:
 
 
 def _blend(formula: BlendFormula, given: _Input) -> Node:
-    terms = _BlendTerms(given, given.as_probabilities(formula.margin_scales))
+    terms = _BlendTerms(given, given.as_probabilities(formula.scaling))
     parts = []
     for component in formula.components:
         if component.terms:

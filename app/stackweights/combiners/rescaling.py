@@ -1,0 +1,89 @@
+"""Fitting a `Scaling`: the size of margins, and offsets for scores that are far off centre."""
+
+import numpy as np
+
+from stackweights.combiners.calibration import Calibration, fit_calibration
+from stackweights.profiles.data import Floats, Profiles
+from stackweights.profiles.metrics import row_losses
+from stackweights.profiles.probabilities import normalise
+from stackweights.profiles.scaling import Scaling
+
+_SAMPLE_CELLS = 200_000
+# A model gets offsets only if it would lose this share of its signal without them.
+_SIGNAL_AT_STAKE = 0.25
+# For probabilities that are off by less than this factor, offsets are not even tried.
+_FAR_OFF = 3.0
+_BALANCING_ROUNDS = 20
+_LARGEST_FACTOR = 1e12
+
+
+def fit_scaling(data: Profiles) -> Scaling:
+    """For margins: the factor that makes them logits, and offsets if 0 is not their middle."""
+    scaling = Scaling.neutral(data.n_models, data.n_classes)
+    for j in (j for j, kind in enumerate(data.score_types) if kind == "margin"):
+        sample = data.select([j]).thinned(_SAMPLE_CELLS)
+        margins = sample.scores[:, 0]
+        found = fit_calibration(margins, sample, offsets=False)
+        # Offsets are shrunk toward zero, so they are fitted around the scores' own middle.
+        middle = sample.weights @ margins
+        centred = fit_calibration(margins - middle, sample)
+        moved = Calibration(centred.scale, centred.offsets - centred.scale * middle)
+        if _offsets_matter(found.apply(margins), moved.apply(margins), sample):
+            found = moved
+        scaling.margin_scales[j] = found.scale
+        scaling.offsets[j] = found.offsets - found.offsets.mean()
+    return scaling
+
+
+def rebalancing_offsets(
+    probabilities: Floats, calibration: Calibration, data: Profiles, floor: float
+) -> Floats | None:
+    """[N] offsets for one model's [n, N] probabilities, if no power alone can calibrate them.
+
+    `calibration` is that of `log(floor + probabilities)`.
+    """
+
+    def at_best_power(offsets: Floats) -> Floats:
+        logs = np.log(floor + normalise(probabilities * np.exp(offsets - offsets.max())))
+        return fit_calibration(logs, data, offsets=False).apply(logs)
+
+    candidates = []
+    if np.ptp(calibration.offsets) > np.log(_FAR_OFF) and calibration.scale > 1:
+        candidates.append(calibration.offsets / calibration.scale)
+    # The calibration cannot see probabilities beneath the floor, but their totals show them.
+    if np.abs(np.log(_excess(data.weights @ probabilities, data))).max() > np.log(_FAR_OFF):
+        candidates.append(_matching_totals(probabilities, data))
+    if not candidates:
+        return None
+    trials = [(offsets, at_best_power(offsets)) for offsets in candidates]
+    offsets, best = min(trials, key=lambda trial: _loss(trial[1], data))
+    as_given = at_best_power(np.zeros(data.n_classes))
+    return offsets - offsets.mean() if _offsets_matter(as_given, best, data) else None
+
+
+def _matching_totals(probabilities: Floats, data: Profiles) -> Floats:
+    """[N] the offsets at which the mean probabilities are the classes' shares."""
+    factors = np.ones(data.n_classes)
+    for _ in range(_BALANCING_ROUNDS):
+        factors /= _excess(data.weights @ normalise(probabilities * factors), data)
+        factors = np.maximum(factors / factors.max(), 1 / _LARGEST_FACTOR)
+    return np.log(factors)
+
+
+def _excess(totals: Floats, data: Profiles) -> Floats:
+    """Mean probabilities over the classes' shares. Half a row keeps the ratio finite."""
+    half_row = 0.5 / data.effective_rows
+    return (totals + half_row) / (data.class_shares + half_row)
+
+
+def _loss(probabilities: Floats, data: Profiles) -> float:
+    return float(data.weights @ row_losses("log_loss", data.labels, probabilities))
+
+
+def _offsets_matter(without: Floats, with_them: Floats, data: Profiles) -> bool:
+    """Whether the second [n, N] probabilities are better by much, and by more than chance."""
+    before, after = _loss(without, data), _loss(with_them, data)
+    entropy = -float(data.weights @ np.log(data.class_shares[data.labels]))
+    by_chance = (data.n_classes + 2) / data.effective_rows
+    signal = entropy - after
+    return signal > by_chance and before - after > max(by_chance, _SIGNAL_AT_STAKE * signal)
