@@ -9,7 +9,7 @@ _Kernel = TypeVar("_Kernel", bound=Callable[..., Any])
 
 _lock = threading.Lock()
 # Sums may be reordered, which lets loops vectorise. Infinities keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
+OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
 
 
 def compiled(kernel: _Kernel, *helpers: Callable[..., Any]) -> _Kernel:
@@ -28,7 +28,7 @@ def compiled(kernel: _Kernel, *helpers: Callable[..., Any]) -> _Kernel:
 def _register(helper: Callable[..., Any]) -> None:
     from numba.extending import register_jitable
 
-    register_jitable(**_OPTIONS)(helper)
+    register_jitable(**OPTIONS)(helper)
 
 
 @cache
@@ -36,6 +36,6 @@ def _dispatcher(kernel: Callable[..., Any]) -> Any:
     from numba import njit
 
     try:
-        return njit(cache=True, nogil=True, **_OPTIONS)(kernel)
+        return njit(cache=True, nogil=True, **OPTIONS)(kernel)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return njit(nogil=True, **_OPTIONS)(kernel)
+        return njit(nogil=True, **OPTIONS)(kernel)

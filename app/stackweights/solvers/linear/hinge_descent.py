@@ -3,8 +3,9 @@
 import numpy as np
 
 from stackweights.profiles.data import Floats, Indices
+from stackweights.solvers.compiling import compiled
 from stackweights.solvers.linear.hinge_dual import Restricted
-from stackweights.solvers.linear.kernels import add_row, compiled, inlined, margin, product
+from stackweights.solvers.linear.kernels import add_row, inlined, margin, product
 
 # Rows set aside are looked at again after this many visits for each row of the problem.
 _VISITS_BETWEEN_REVIEWS = 10

@@ -11,16 +11,9 @@ import math
 import numpy as np
 
 from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.solvers.compiling import compiled
 from stackweights.solvers.linear.hinge_dual import Restricted
-from stackweights.solvers.linear.kernels import (
-    add,
-    add_row,
-    compiled,
-    dot,
-    inlined,
-    margin,
-    product,
-)
+from stackweights.solvers.linear.kernels import add, add_row, dot, inlined, margin, product
 
 # A sweep takes the rows whose violation is at least this share of the last sweep's worst.
 _GREED = 0.4

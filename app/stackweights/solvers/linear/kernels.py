@@ -11,32 +11,17 @@ import numba
 import numpy as np
 
 from stackweights.profiles.data import Floats, Indices
+from stackweights.solvers.compiling import OPTIONS, compiled
 
 # Numba compiles a helper anew for each literal, so callers pass constants as `np.intp`.
 _Row = int | np.intp
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Reordered sums let the loops use vector instructions. Infinities keep their meaning.
-# The kernels allocate nothing, so they can do without Numba's atomic reference counts.
-_OPTIONS = {
-    "_nrt": False,
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-}
-
-
-def compiled(function: _Function) -> _Function:
-    try:
-        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return cast(_Function, numba.njit(**_OPTIONS)(function))
-
 
 def inlined(function: _Function) -> _Function:
     """For helpers that only kernels call."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(**options, **_OPTIONS)(function))
+    return cast(_Function, numba.njit(**options, **OPTIONS)(function))
 
 
 @inlined
