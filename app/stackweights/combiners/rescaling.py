@@ -10,7 +10,9 @@ from stackweights.profiles.scaling import Scaling
 
 _SAMPLE_CELLS = 200_000
 # A model gets offsets only if it would lose this share of its signal without them.
-_SIGNAL_AT_STAKE = 0.25
+_AT_STAKE_IN_MARGINS = 0.25
+# `auto` repairs milder faults of probabilities better when it fits all models together.
+_AT_STAKE_IN_PROBABILITIES = 0.5
 # For probabilities that are off by less than this factor, offsets are not even tried.
 _FAR_OFF = 3.0
 _BALANCING_ROUNDS = 20
@@ -28,7 +30,9 @@ def fit_scaling(data: Profiles) -> Scaling:
         middle = sample.weights @ margins
         centred = fit_calibration(margins - middle, sample)
         moved = Calibration(centred.scale, centred.offsets - centred.scale * middle)
-        if _offsets_matter(found.apply(margins), moved.apply(margins), sample):
+        if _offsets_matter(
+            found.apply(margins), moved.apply(margins), sample, _AT_STAKE_IN_MARGINS
+        ):
             found = moved
         scaling.margin_scales[j] = found.scale
         scaling.offsets[j] = found.offsets - found.offsets.mean()
@@ -58,7 +62,8 @@ def rebalancing_offsets(
     trials = [(offsets, at_best_power(offsets)) for offsets in candidates]
     offsets, best = min(trials, key=lambda trial: _loss(trial[1], data))
     as_given = at_best_power(np.zeros(data.n_classes))
-    return offsets - offsets.mean() if _offsets_matter(as_given, best, data) else None
+    are_needed = _offsets_matter(as_given, best, data, _AT_STAKE_IN_PROBABILITIES)
+    return offsets - offsets.mean() if are_needed else None
 
 
 def _matching_totals(probabilities: Floats, data: Profiles) -> Floats:
@@ -80,10 +85,10 @@ def _loss(probabilities: Floats, data: Profiles) -> float:
     return float(data.weights @ row_losses("log_loss", data.labels, probabilities))
 
 
-def _offsets_matter(without: Floats, with_them: Floats, data: Profiles) -> bool:
+def _offsets_matter(without: Floats, with_them: Floats, data: Profiles, share: float) -> bool:
     """Whether the second [n, N] probabilities are better by much, and by more than chance."""
     before, after = _loss(without, data), _loss(with_them, data)
     entropy = -float(data.weights @ np.log(data.class_shares[data.labels]))
     by_chance = (data.n_classes + 2) / data.effective_rows
     signal = entropy - after
-    return signal > by_chance and before - after > max(by_chance, _SIGNAL_AT_STAKE * signal)
+    return signal > by_chance and before - after > max(by_chance, share * signal)
