@@ -30,6 +30,8 @@ FITS = {
     "blend": (3, {}),
     "blend_threshold": (2, {"metric": "f1"}),
     "blend_offsets": (3, {"metric": "balanced_accuracy"}),
+    "blend_off_centre": (3, {}),
+    "rule_off_centre": (3, {"method": "equal"}),
     "linear_type1": (2, {"method": "type1"}),
     "linear_type2": (3, {"method": "type2"}),
     "linear_type3": (3, {"method": "type3"}),
@@ -42,7 +44,7 @@ FITS = {
 }
 
 
-def mixed_scores(n_rows, n_classes, seed):
+def mixed_scores(n_rows, n_classes, seed, is_off_centre=False):
     """One model of each score type, and the labels."""
     scores, labels = simulate(n_rows, 4, n_classes, seed=seed)
     by_model = {
@@ -51,11 +53,14 @@ def mixed_scores(n_rows, n_classes, seed):
         "mlp": (100 * scores[:, 2]).round(2),
         "decision_tree": CLASSES[scores[:, 3].argmax(axis=1)],
     }
+    if is_off_centre:
+        by_model["svm"][:, 0] += 30
+        by_model["mlp"][:, 1:] /= 10_000
     return {name: part.tolist() for name, part in by_model.items()}, CLASSES[labels].tolist()
 
 
-def prediction_case(combiner):
-    scores = mixed_scores(6, len(combiner.classes), seed=1)[0]
+def prediction_case(combiner, is_off_centre=False):
+    scores = mixed_scores(6, len(combiner.classes), 1, is_off_centre)[0]
     labels, probabilities = combiner.predict_with_proba(scores)
     return {"scores": scores, "labels": labels.tolist(), "probabilities": probabilities.tolist()}
 
@@ -63,10 +68,12 @@ def prediction_case(combiner):
 def write_combiners():
     expected = {}
     for name, (n_classes, fields) in FITS.items():
-        data = mixed_scores(300, n_classes, seed=0)
-        combiner = stackweights.fit(*data, evaluate=False, **fields).combiner
+        is_off_centre = name.endswith("off_centre")
+        data = mixed_scores(300, n_classes, 0, is_off_centre)
+        types = {"mlp": "percent"}
+        combiner = stackweights.fit(*data, evaluate=False, score_types=types, **fields).combiner
         combiner.save(FOLDER / "combiners" / f"{name}.json")
-        expected[name] = prediction_case(combiner)
+        expected[name] = prediction_case(combiner, is_off_centre)
     return expected
 
 
