@@ -26,11 +26,6 @@ def autogluon_weights(
     return selection.fit([np.ascontiguousarray(model) for model in by_model], labels).weights_
 
 
-def autogluon(scores: np.ndarray, labels: np.ndarray, metric: str = "log_loss") -> Predictor:
-    weights = autogluon_weights(scores, labels, metric)
-    return lambda new: weights @ new
-
-
 def with_temperature(predict: Predictor, scores: np.ndarray, labels: np.ndarray) -> Predictor:
     """`predict` with the temperature that minimises its log loss on the fitting rows."""
     from scipy.optimize import minimize_scalar

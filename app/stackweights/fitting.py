@@ -110,7 +110,7 @@ class _Fit:
         if not folds:
             return Evaluation.skipped("too few rows could be held out")
         self.progress(0.85, "measuring each model")
-        return evaluate(self.data, learner, folds, importance, self.best_model)
+        return evaluate(self.data, learner, folds, importance, self.best_model, self.scaling)
 
     def _report(
         self,

@@ -13,7 +13,6 @@ from benchmarks.quality import kinds
 
 Arrays = dict[str, np.ndarray]
 
-VARIANTS = ("full", "small", "noisy", "boosted", "experts")
 SMALL_ROWS = 100
 NOISY_ROWS = 400
 FLIPPED_SHARE = 0.3

@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field
 
 from stackweights.api.access import requires
-from stackweights.api.context import CurrentService
+from stackweights.api.context import CurrentService, PageOffset, PageSize
 from stackweights.api.responses import json_response
 from stackweights.api.schemas import FitAnswer
 from stackweights.storage import combiners
@@ -42,8 +42,8 @@ class CombinerPage(BaseModel):
 )
 def list_combiners(
     service: CurrentService,
-    limit: Annotated[int, Query(ge=1, le=1_000)] = 50,
-    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    limit: PageSize = 50,
+    offset: PageOffset = 0,
 ) -> Response:
     """Newest first."""
     return json_response(combiners.list_combiners(service.database, limit, offset))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 
 from stackweights.api.metrics import Metrics
 from stackweights.jobs.pool import Pool
@@ -38,3 +38,7 @@ async def _current_service(request: Request) -> Service:
 
 
 CurrentService = Annotated[Service, Depends(_current_service)]
+
+# The two parameters of a paged list.
+PageSize = Annotated[int, Query(ge=1, le=1_000)]
+PageOffset = Annotated[int, Query(ge=0, lt=2**31)]

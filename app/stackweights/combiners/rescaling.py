@@ -30,9 +30,8 @@ def fit_scaling(data: Profiles) -> Scaling:
         middle = sample.weights @ margins
         centred = fit_calibration(margins - middle, sample)
         moved = Calibration(centred.scale, centred.offsets - centred.scale * middle)
-        if _offsets_matter(
-            found.apply(margins), moved.apply(margins), sample, _AT_STAKE_IN_MARGINS
-        ):
+        without, with_them = (signal_of(one.apply(margins), sample) for one in (found, moved))
+        if _offsets_matter(without, with_them, sample, _AT_STAKE_IN_MARGINS):
             found = moved
         scaling.margin_scales[j] = found.scale
         scaling.offsets[j] = found.offsets - found.offsets.mean()
@@ -47,9 +46,9 @@ def rebalancing_offsets(
     `calibration` is that of `log(floor + probabilities)`.
     """
 
-    def at_best_power(offsets: Floats) -> Floats:
+    def signal_at_best_power(offsets: Floats) -> float:
         logs = np.log(floor + normalise(probabilities * np.exp(offsets - offsets.max())))
-        return fit_calibration(logs, data, offsets=False).apply(logs)
+        return signal_of(fit_calibration(logs, data, offsets=False).apply(logs), data)
 
     candidates = []
     if np.ptp(calibration.offsets) > np.log(_FAR_OFF) and calibration.scale > 1:
@@ -59,9 +58,9 @@ def rebalancing_offsets(
         candidates.append(_matching_totals(probabilities, data))
     if not candidates:
         return None
-    trials = [(offsets, at_best_power(offsets)) for offsets in candidates]
-    offsets, best = min(trials, key=lambda trial: _loss(trial[1], data))
-    as_given = at_best_power(np.zeros(data.n_classes))
+    trials = [(offsets, signal_at_best_power(offsets)) for offsets in candidates]
+    offsets, best = max(trials, key=lambda trial: trial[1])
+    as_given = signal_at_best_power(np.zeros(data.n_classes))
     are_needed = _offsets_matter(as_given, best, data, _AT_STAKE_IN_PROBABILITIES)
     return offsets - offsets.mean() if are_needed else None
 
@@ -81,14 +80,14 @@ def _excess(totals: Floats, data: Profiles) -> Floats:
     return (totals + half_row) / (data.class_shares + half_row)
 
 
-def _loss(probabilities: Floats, data: Profiles) -> float:
-    return float(data.weights @ row_losses("log_loss", data.labels, probabilities))
+def signal_of(probabilities: Floats, data: Profiles) -> float:
+    """The log loss per row that [n, N] probabilities save over the class frequencies."""
+    loss = data.weights @ row_losses("log_loss", data.labels, probabilities)
+    entropy = -data.weights @ np.log(data.class_shares[data.labels])
+    return float(entropy - loss)
 
 
-def _offsets_matter(without: Floats, with_them: Floats, data: Profiles, share: float) -> bool:
-    """Whether the second [n, N] probabilities are better by much, and by more than chance."""
-    before, after = _loss(without, data), _loss(with_them, data)
-    entropy = -float(data.weights @ np.log(data.class_shares[data.labels]))
+def _offsets_matter(without: float, with_them: float, data: Profiles, share: float) -> bool:
+    """Whether the second signal is the stronger by much, and by more than chance."""
     by_chance = (data.n_classes + 2) / data.effective_rows
-    signal = entropy - after
-    return signal > by_chance and before - after > max(by_chance, share * signal)
+    return with_them > by_chance and with_them - without > max(by_chance, share * with_them)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from stackweights.combiners.budget import Learner
-from stackweights.combiners.rescaling import fit_scaling
 from stackweights.combiners.rules import model_probabilities
 from stackweights.evaluation.contributions import losses_without, model_curve
 from stackweights.evaluation.diagnostics import calibration_curve, importance_of
@@ -17,6 +16,7 @@ from stackweights.evaluation.validation import BASELINES, Fold, Predictions
 from stackweights.evaluation.verdict import describe_gains, overall_verdict
 from stackweights.profiles.data import Floats, Profiles
 from stackweights.profiles.metrics import METRIC_NAMES, Metric
+from stackweights.profiles.scaling import Scaling
 from stackweights.profiles.splits import describe_scheme
 
 _FEWEST_REFITS = 4
@@ -42,7 +42,12 @@ class Evaluation:
 
 
 def evaluate(
-    data: Profiles, learner: Learner, folds: Sequence[Fold], importance: Floats, best_model: int
+    data: Profiles,
+    learner: Learner,
+    folds: Sequence[Fold],
+    importance: Floats,
+    best_model: int,
+    scaling: Scaling,
 ) -> Evaluation:
     metric = learner.context.metric
     held_out = HeldOutRows(data, [fold.split.test for fold in folds])
@@ -57,7 +62,7 @@ def evaluate(
     }
     # Folds may each pick another best model. The gap to the one that the verdict names shows
     # how much hangs on that choice.
-    named = model_probabilities(data, best_model, fit_scaling(data))[held_out.rows]
+    named = model_probabilities(data, best_model, scaling)[held_out.rows]
     luck = held_out.score(metric, Predictions(named, named.argmax(axis=1)))
     luck -= held_out.score(metric, predictions["best_single"])
     over_best = gains["best_single"].estimate - (luck if metric.higher_is_better else -luck)

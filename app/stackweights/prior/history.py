@@ -18,12 +18,10 @@ from stackweights.prior.tasks import (
     Task,
     implied_orderings,
 )
-from stackweights.profiles.data import Floats
+from stackweights.profiles.data import Floats, Mask
 
 _CACHED_CELLS = 5_000_000  # pairs or algorithms, times tasks
 _LAST_WORD = re.compile(r"[\W_][^\W_]*$")
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

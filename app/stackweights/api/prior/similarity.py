@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from stackweights.api.access import requires
-from stackweights.api.context import CurrentService
+from stackweights.api.context import CurrentService, PageOffset, PageSize
 from stackweights.api.openapi import documented_body
 from stackweights.api.prior import schemas, work
 from stackweights.api.reading import JsonFields, RequestBody, read_with, while_connected
@@ -86,8 +86,8 @@ class SimilarityAnswer(BaseModel):
 )
 def list_versions(
     service: CurrentService,
-    limit: Annotated[int, Query(ge=1, le=1_000)] = 50,
-    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    limit: PageSize = 50,
+    offset: PageOffset = 0,
 ) -> Response:
     """Newest first."""
     items = corpus_models.list_models(service.database)

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from stackweights.api.access import requires
-from stackweights.api.context import CurrentService
+from stackweights.api.context import CurrentService, PageOffset, PageSize
 from stackweights.api.openapi import documented_body
 from stackweights.api.prior import schemas, work
 from stackweights.api.reading import JsonFields, RequestBody, read_with
@@ -88,8 +88,8 @@ class ImportAnswer(BaseModel):
 )
 def list_tasks(
     service: CurrentService,
-    limit: Annotated[int, Query(ge=1, le=1_000)] = 200,
-    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    limit: PageSize = 200,
+    offset: PageOffset = 0,
     family: _Filter = None,
     domain: _Filter = None,
 ) -> Response:

@@ -7,10 +7,9 @@ import numpy as np
 
 from stackweights.combiners.auto.groups import independent_rows, likeness_within_groups
 from stackweights.combiners.calibration import Calibration, fit_calibration
-from stackweights.combiners.rescaling import fit_scaling, rebalancing_offsets
+from stackweights.combiners.rescaling import fit_scaling, rebalancing_offsets, signal_of
 from stackweights.combiners.rules import model_probabilities
 from stackweights.profiles.data import Floats, Indices, Profiles, row_blocks
-from stackweights.profiles.metrics import row_losses
 from stackweights.profiles.probabilities import softmax, to_probabilities
 from stackweights.profiles.scaling import Scaling
 
@@ -99,6 +98,4 @@ def _calibrate(
     """One model's calibration, and the summed log loss that it saves over the class frequencies."""
     logs = np.log(floor + probabilities)
     calibration = fit_calibration(logs, data, effective_rows=rows)
-    loss = data.weights @ row_losses("log_loss", data.labels, calibration.apply(logs))
-    entropy = -data.weights @ np.log(data.class_shares[data.labels])
-    return calibration, float(entropy - loss) * rows
+    return calibration, signal_of(calibration.apply(logs), data) * rows
