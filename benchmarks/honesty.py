@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 
 import stackweights
 from benchmarks.harness import load_profile, parser_with_data, print_table, profile_names, simulate
-from stackweights.profiles.metrics import Metric, Truth
+from stackweights.metrics.scoring import Metric, Truth
 
 FRESH_ROWS = 40_000
 MOST_PROFILE_ROWS = 1_500

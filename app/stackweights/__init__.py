@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stackweights.client import Client, Job
-    from stackweights.combiners.combiner import Combiner
-    from stackweights.errors import (
+    from stackweights.combiner.combiner import Combiner
+    from stackweights.core.errors import (
         AuthError,
         BusyError,
         ConflictError,
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
         UnavailableError,
     )
     from stackweights.estimator import CombinerClassifier, StackedClassifier
-    from stackweights.fitting import fit
+    from stackweights.fitting.result import FitResult
+    from stackweights.fitting.run import fit
     from stackweights.prior import compute_meta as meta_features
     from stackweights.prior import soi
-    from stackweights.result import FitResult
 
 __all__ = [
     "AuthError",
@@ -57,12 +57,12 @@ __all__ = [
 # Names that are not listed here come from `errors`.
 _MODULE_OF = {
     "Client": "client",
-    "Combiner": "combiners.combiner",
+    "Combiner": "combiner.combiner",
     "CombinerClassifier": "estimator",
-    "FitResult": "result",
+    "FitResult": "fitting.result",
     "Job": "client",
     "StackedClassifier": "estimator",
-    "fit": "fitting",
+    "fit": "fitting.run",
     "meta_features": "prior",
     "soi": "prior",
 }
@@ -73,7 +73,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("stackweights")
     if name not in __all__:
         raise AttributeError(f"module 'stackweights' has no attribute {name!r}")
-    module = import_module(f"stackweights.{_MODULE_OF.get(name, 'errors')}")
+    module = import_module(f"stackweights.{_MODULE_OF.get(name, 'core.errors')}")
     return getattr(module, "compute_meta" if name == "meta_features" else name)
 
 

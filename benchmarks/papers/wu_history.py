@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.corpus.catalog import fd121_sets
 from benchmarks.papers.cache import Arrays, cached
 from benchmarks.papers.wu_sets import RECIPES
+from stackweights.core.limits import Limits
 from stackweights.files.past_results import ResultsOptions, read_past_results
-from stackweights.limits import Limits
 from stackweights.prior import Prior, Task
 
 # Of the 179 classifiers, those that stand for the five learners. The paper does not name its own.

@@ -1,4 +1,4 @@
-"""Profiles of other kinds, trained on the features of the given ones.
+"""Dataset of other kinds, trained on the features of the given ones.
 
 `boosted`: 40 closely related LightGBM models. `experts`: one model per class, each trained on
 data in which its class is the majority. As in the given profiles, scores are 5-fold out-of-fold,

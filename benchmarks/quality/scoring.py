@@ -10,10 +10,10 @@ from sklearn import metrics
 
 from benchmarks import peers
 from benchmarks.quality.cases import Case, cached
-from stackweights.fitting import run_fit
-from stackweights.limits import Limits
+from stackweights.core.limits import Limits
+from stackweights.fitting.request import parse_request
+from stackweights.fitting.run import run_fit
 from stackweights.prior import Prior, shipped_prior
-from stackweights.request import parse_request
 
 _FAMILY_FOLDS = 5
 

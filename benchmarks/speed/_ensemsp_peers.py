@@ -7,19 +7,19 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from stackweights.profiles.data import Profiles
+from stackweights.core.dataset import Dataset
 from stackweights.solvers.soft_margin import Orderings
 
 TIME_LIMIT = 30.0
 
 
-def _margins(data: Profiles) -> tuple[np.ndarray, np.ndarray]:
+def _margins(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """[n(N − 1), M] each model's lead over each rival class, and the row that each belongs to."""
     rows, rivals = np.nonzero(np.arange(data.n_classes) != data.labels[:, None])
     return data.scores[rows, :, data.labels[rows]] - data.scores[rows, :, rivals], rows
 
 
-def clarabel(data: Profiles, orderings: Orderings, lambda1: float, lambda2: float) -> float | None:
+def clarabel(data: Dataset, orderings: Orderings, lambda1: float, lambda2: float) -> float | None:
     margins, rows = _margins(data)
     beta, rho = cp.Variable(data.n_models, nonneg=True), cp.Variable()
     phi = cp.Variable(data.n_rows, nonneg=True)
@@ -34,7 +34,7 @@ def clarabel(data: Profiles, orderings: Orderings, lambda1: float, lambda2: floa
     return problem.value if problem.status == cp.OPTIMAL else None
 
 
-def highs(data: Profiles, orderings: Orderings, lambda1: float, lambda2: float) -> float | None:
+def highs(data: Dataset, orderings: Orderings, lambda1: float, lambda2: float) -> float | None:
     """On the primal, in the unknowns `(β, ρ, φ, ψ)`. Interior point is mostly its faster method."""
     margins, rows = _margins(data)
     n_rows, n_models, n_pairs = data.n_rows, data.n_models, len(orderings.pairs)

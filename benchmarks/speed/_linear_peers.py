@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from stackweights.combiners.formulas import LinearFormula
+from stackweights.formulas.linear import LinearFormula
 
 
 def difference_rows(scores, labels, kind):

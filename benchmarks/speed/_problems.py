@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import load_profile, simulate
-from stackweights.profiles.data import Profiles
+from stackweights.core.dataset import Dataset
 
 Size = str | tuple[int, int, int]
 
 
-def profiles_of(data: Path, size: Size) -> tuple[str, Profiles]:
+def profiles_of(data: Path, size: Size) -> tuple[str, Dataset]:
     """A title and the profiles: a real set by name, or simulated rows × models × classes."""
     if isinstance(size, str):
         arrays = load_profile(data, size)
@@ -18,7 +18,7 @@ def profiles_of(data: Path, size: Size) -> tuple[str, Profiles]:
     else:
         title, (scores, labels) = " × ".join(f"{count:,}" for count in size), simulate(*size)
     n_rows, n_models, n_classes = scores.shape
-    return title, Profiles(
+    return title, Dataset(
         scores=scores,
         labels=labels.astype(np.intp),
         weights=np.full(n_rows, 1 / n_rows),

@@ -7,7 +7,7 @@ from pathlib import Path
 import stackweights
 from benchmarks.harness import Row, geometric_mean, load_profile, simulate, timed
 from benchmarks.peers import autogluon_weights
-from stackweights.profiles.metrics import row_losses
+from stackweights.metrics.scoring import row_losses
 
 LARGE = ((100_000, 20, 2), (50_000, 20, 10))
 PROFILES = ("sonar", "magic", "satimage", "optdigits", "letter")

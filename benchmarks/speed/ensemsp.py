@@ -15,9 +15,9 @@ import stackweights
 from benchmarks.harness import Row, timed
 from benchmarks.speed._ensemsp_peers import TIME_LIMIT, clarabel, highs
 from benchmarks.speed._problems import profiles_of
-from stackweights.combiners.ensemsp import EnsemSP
-from stackweights.profiles.data import Profiles
-from stackweights.profiles.splits import make_splits
+from stackweights.core.dataset import Dataset
+from stackweights.core.splits import make_splits
+from stackweights.methods.ensemsp import EnsemSP
 from stackweights.solvers.soft_margin import Orderings, SoftMargin, warm_up
 
 LAMBDAS = (3.0, 0.6)
@@ -55,11 +55,11 @@ def random_orderings(n_models: int) -> Orderings:
     return Orderings(pairs, rng.uniform(0.1, 1, len(pairs)))
 
 
-def program_of(data: Profiles, orderings: Orderings) -> SoftMargin:
+def program_of(data: Dataset, orderings: Orderings) -> SoftMargin:
     return SoftMargin.of(data.scores, data.labels, data.weights, orderings)
 
 
-def one_fit(name: str, data: Profiles, orderings: Orderings, target: float | None) -> Row:
+def one_fit(name: str, data: Dataset, orderings: Orderings, target: float | None) -> Row:
     ours, solution = timed(lambda: program_of(data, orderings).solve(*LAMBDAS))
     runs = {peer: timed(partial(PEERS[peer], data, orderings, *LAMBDAS)) for peer in PEERS}
     better, other = sorted(runs, key=lambda peer: (runs[peer][1] is None, runs[peer][0]))
@@ -82,7 +82,7 @@ def one_fit(name: str, data: Profiles, orderings: Orderings, target: float | Non
     )
 
 
-def whole_call(name: str, data: Profiles, orderings: Orderings, solve: Row) -> Row:
+def whole_call(name: str, data: Dataset, orderings: Orderings, solve: Row) -> Row:
     given = [
         {"better": data.models[better], "worse": data.models[worse], "reliability": reliability}
         for (better, worse), reliability in zip(
@@ -104,7 +104,7 @@ def whole_call(name: str, data: Profiles, orderings: Orderings, solve: Row) -> R
     )
 
 
-def whole_grid(name: str, data: Profiles, orderings: Orderings, peer: str) -> Row:
+def whole_grid(name: str, data: Dataset, orderings: Orderings, peer: str) -> Row:
     """Ours solves every point, even those that a search would skip for having lost the margin."""
     grid, splits = EnsemSP().grid(has_orderings=True), make_splits(data, seed=0)
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.harness import Row, simulate, timed
+from stackweights.core.limits import Limits
 from stackweights.files import read_fit_files
-from stackweights.limits import Limits
 
 N_ROWS, N_MODELS = 1_000_000, 20
 _PAIRS = 3

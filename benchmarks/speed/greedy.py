@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.harness import Row, timed
 from benchmarks.peers import autogluon_weights
 from benchmarks.speed._problems import profiles_of
-from stackweights.combiners.greedy import Greedy
-from stackweights.combiners.method import FitContext
-from stackweights.parallel import thread_budget
-from stackweights.profiles.data import Profiles
-from stackweights.profiles.metrics import Metric
+from stackweights.core.dataset import Dataset
+from stackweights.core.parallel import thread_budget
+from stackweights.methods.greedy import Greedy
+from stackweights.methods.method import FitContext
+from stackweights.metrics.scoring import Metric
 
 ROUNDS = 25
 METRICS = {
@@ -32,7 +32,7 @@ def rows(data: Path) -> Iterator[Row]:
             yield compare(name, profiles, Metric(metric))
 
 
-def compare(name: str, data: Profiles, metric: Metric) -> Row:
+def compare(name: str, data: Dataset, metric: Metric) -> Row:
     def ours() -> np.ndarray:
         with thread_budget():
             return Greedy(ROUNDS).fit(data, FitContext(metric)).formula.weights

@@ -22,12 +22,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Row, geometric_mean
 from benchmarks.speed import _linear_peers as peers
 from benchmarks.speed._problems import profiles_of
-from stackweights.combiners.linear.method import Linear
-from stackweights.combiners.linear.search import lambda_grid
-from stackweights.combiners.method import FitContext
-from stackweights.profiles.data import Profiles
-from stackweights.profiles.metrics import Metric
-from stackweights.profiles.splits import make_splits
+from stackweights.core.dataset import Dataset
+from stackweights.core.splits import make_splits
+from stackweights.methods.linear.method import Linear
+from stackweights.methods.linear.search import lambda_grid
+from stackweights.methods.method import FitContext
+from stackweights.metrics.scoring import Metric
 from stackweights.solvers.linear.choice import make_solver, warm_up
 from stackweights.solvers.linear.objective import Objective
 from stackweights.solvers.linear.problem import Problem
@@ -53,7 +53,7 @@ def quickly_timed(job):
 @dataclass(frozen=True)
 class Case:
     name: str
-    data: Profiles
+    data: Dataset
 
     def objective(self, weights: np.ndarray, strength: float, loss: str) -> float:
         return peers.margin_objective(self.data.scores, self.data.labels, weights, strength, loss)

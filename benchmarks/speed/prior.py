@@ -19,10 +19,10 @@ from benchmarks.servers import Server
 from stackweights.prior import SIMILARITIES, Task, compute_meta, shipped_prior
 from stackweights.prior.algorithms import ALIASES
 from stackweights.prior.similarity.model import train_similarity
-from stackweights.storage.corpus import load_prior
-from stackweights.storage.corpus_models import save_model
-from stackweights.storage.corpus_tasks import import_tasks
-from stackweights.storage.schema import open_database
+from stackweights.service.storage.corpus import load_prior
+from stackweights.service.storage.corpus_models import save_model
+from stackweights.service.storage.corpus_tasks import import_tasks
+from stackweights.service.storage.schema import open_database
 
 N_TASKS = 10_000
 FAILED_RUNS = 0.02  # so that every pair of algorithms has met on a different set of tasks

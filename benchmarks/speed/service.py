@@ -17,9 +17,9 @@ from pydantic import create_model
 import stackweights
 from benchmarks.harness import Row, peak_bytes, simulate, timed
 from benchmarks.servers import Server, post_npz
-from stackweights.bodies.json_text import decode_json
-from stackweights.limits import Limits
-from stackweights.parallel import available_cores
+from stackweights.core.limits import Limits
+from stackweights.core.parallel import available_cores
+from stackweights.service.bodies.json_text import decode_json
 
 MIB = 1024**2
 FIRST_FITS = ("auto", "type2", "type3", "ensemsp", "greedy")

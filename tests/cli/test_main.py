@@ -6,7 +6,7 @@ from importlib import metadata
 import pytest
 
 from stackweights.cli import console
-from stackweights.documents import write_bytes
+from stackweights.core.documents import write_bytes
 from support.processes import environment
 from support.score_files import write
 

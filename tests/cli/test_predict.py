@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import stackweights
-from stackweights.files.exports import FORMATS, export_combiner
+from stackweights.exports import FORMATS, export_combiner
 from support.score_files import Sample, write, write_competition
 
 FIT = "fit oof_rf.csv oof_svm.csv --method equal --no-evaluate --out c.json"

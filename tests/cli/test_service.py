@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from stackweights.cli import main
-from stackweights.storage.database import Database
-from stackweights.storage.keys import find_key
+from stackweights.service.storage.database import Database
+from stackweights.service.storage.keys import find_key
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,11 @@ import pytest
 from sklearn.metrics import accuracy_score, log_loss
 
 import stackweights
-from stackweights.combiners.rules import FixedRule
-from stackweights.fitting import run_fit
-from stackweights.limits import Limits
-from stackweights.profiles.metrics import METRIC_NAMES
-from stackweights.request import parse_request
+from stackweights.core.limits import Limits
+from stackweights.fitting.request import parse_request
+from stackweights.fitting.run import run_fit
+from stackweights.methods.rules import FixedRule
+from stackweights.metrics.scoring import METRIC_NAMES
 from support.simulated import simulate
 
 SCORES, LABELS = simulate(300, 4, 3)
@@ -130,7 +130,7 @@ def test_two_rows_fit_with_a_warning_in_place_of_held_out():
 
 @pytest.mark.parametrize("method", ["auto", "type2", "lpboost"])
 def test_results_do_not_depend_on_the_number_of_threads(method, monkeypatch):
-    monkeypatch.setattr("stackweights.parallel._CELLS_WORTH_THREADS", 0)
+    monkeypatch.setattr("stackweights.core.parallel._CELLS_WORTH_THREADS", 0)
     request = parse_request({"scores": SCORES, "labels": LABELS, "method": method}, Limits())
     one, three = (run_fit(request, threads=lambda count=count: count) for count in (1, 3))
     assert one.combiner == three.combiner

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_strategies
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
+from stackweights.core.limits import Limits
 from stackweights.files import read_npz
-from stackweights.limits import Limits
 from support.score_files import as_npy, as_npz, as_zip
 
 UNPICKLED = []

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
+from stackweights.core.limits import Limits
 from stackweights.files import read_raw_data
-from stackweights.limits import Limits
 
 
 def read(text, label_column=None):

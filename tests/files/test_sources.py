@@ -7,9 +7,9 @@ import tracemalloc
 
 import pytest
 
-from stackweights.errors import InputError, LimitError
+from stackweights.core.errors import InputError, LimitError
+from stackweights.core.limits import Limits
 from stackweights.files import read_fit_files, read_table
-from stackweights.limits import Limits
 from support.score_files import as_npy, as_zip
 
 TABLE = b"id,y,p\n1,0,0.25\n2,1,0.75\n"

@@ -12,7 +12,7 @@ from sklearn import datasets, feature_selection, metrics
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
 from stackweights.prior import compute_meta, compute_meta_pca, parse_meta
 from stackweights.prior.meta.names import META_FEATURES
 

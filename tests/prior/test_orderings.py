@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
 from stackweights.prior import Prior, Task, answer_soi
 from stackweights.prior.history import History
 from stackweights.prior.orderings import Comparison, TaskWeights, compare_all, rank

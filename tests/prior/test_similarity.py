@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
 from stackweights.prior import SIMILARITIES, Prior, Task, answer_soi
 from stackweights.prior.history import History
 from stackweights.prior.queries import answer_similarity

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
 from stackweights.prior.tasks import Task, export_tasks, parse_task, parse_tasks
 from support.corpus import task_fields
 

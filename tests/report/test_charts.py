@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackweights.combiners.combiner import Combiner
+from stackweights.combiner.combiner import Combiner
 from stackweights.report import wording
 from stackweights.report.heat_maps import MOST_LINES, weight_map
 from stackweights.report.scales import Scale

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from stackweights.errors import Notice
-from stackweights.fitting import fit
+from stackweights.core.errors import Notice
+from stackweights.fitting.run import fit
 from stackweights.report import render_report
 from support.browser import PHONE, overflow
 from support.simulated import simulate

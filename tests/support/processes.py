@@ -105,8 +105,8 @@ class Server(Worker):
         self.client.close()
 
     def create_key(self, *scopes):
-        from stackweights.storage.database import Database
-        from stackweights.storage.keys import SCOPES, create_key
+        from stackweights.service.storage.database import Database
+        from stackweights.service.storage.keys import SCOPES, create_key
 
         with contextlib.closing(Database(self.database_url)) as database:
             return create_key(database, "test", scopes or SCOPES)[1]

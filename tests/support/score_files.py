@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stackweights.core.limits import Limits
 from stackweights.files import read_fit_files
-from stackweights.limits import Limits
-from stackweights.request import parse_request
+from stackweights.fitting.request import parse_request
 from support.simulated import simulate
 
 MODELS = ("rf", "svm")

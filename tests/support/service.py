@@ -31,7 +31,7 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def database(database_url):
     """The same, migrated and seeded."""
-    from stackweights.storage.schema import open_database
+    from stackweights.service.storage.schema import open_database
 
     with contextlib.closing(open_database(database_url)) as opened:
         yield opened

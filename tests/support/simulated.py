@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stackweights.profiles.data import Profiles
-from stackweights.profiles.probabilities import softmax
+from stackweights.core.dataset import Dataset
+from stackweights.core.probabilities import softmax
 
 
 def simulate(n_rows=200, n_models=4, n_classes=2, seed=0, signal=1.5):
@@ -19,7 +19,7 @@ def as_profiles(scores, labels, weights=None, score_types=None, **validation):
     """Wrap clean arrays; `validation` takes `folds`, `groups` and `time` as integer codes."""
     n_rows, n_models, n_classes = scores.shape
     weights = np.ones(n_rows) if weights is None else np.asarray(weights, dtype=float)
-    return Profiles(
+    return Dataset(
         scores=np.ascontiguousarray(scores, dtype=float),
         labels=np.asarray(labels, dtype=np.intp),
         weights=weights / weights.sum(),

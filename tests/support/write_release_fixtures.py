@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import stackweights
-from stackweights.storage import jobs
-from stackweights.storage.database import Database
-from stackweights.storage.schema import RELEASE
+from stackweights.service.storage import jobs
+from stackweights.service.storage.database import Database
+from stackweights.service.storage.schema import RELEASE
 from support.http import fit_body
 from support.postgres import Postgres, postgres_program
 from support.processes import Server

@@ -7,7 +7,7 @@ import typer
 
 from stackweights.cli.app import build_app
 from stackweights.cli.console import note
-from stackweights.errors import StackweightsError
+from stackweights.core.errors import StackweightsError
 
 _FAILED = 1
 _INTERRUPTED = 130

@@ -15,12 +15,12 @@ from stackweights.cli.console import (
     say,
 )
 from stackweights.cli.options import JsonOption
-from stackweights.documents import write_bytes
-from stackweights.errors import InputError, Notice, show
+from stackweights.core.documents import write_bytes
+from stackweights.core.errors import InputError, Notice, show
 
 if TYPE_CHECKING:
     from stackweights.prior import Task
-    from stackweights.storage.database import Database
+    from stackweights.service.storage.database import Database
 
 corpus = typer.Typer(
     help="Manage the past tasks in the database at STACKWEIGHTS_DATABASE_URL.", no_args_is_help=True
@@ -35,24 +35,24 @@ _Domain = Annotated[str | None, typer.Option(metavar="NAME", help="Only this dom
 
 @contextmanager
 def opened_database() -> Iterator["Database"]:
-    from stackweights.settings import load_settings
-    from stackweights.storage.schema import open_database
+    from stackweights.service.settings import load_settings
+    from stackweights.service.storage.schema import open_database
 
     with closing(open_database(load_settings().database_url)) as database:
         yield database
 
 
 def _stored(family: str | None, domain: str | None) -> list["Task"]:
-    from stackweights.storage.corpus import load_prior
+    from stackweights.service.storage.corpus import load_prior
 
     with opened_database() as database:
         return load_prior(database).select(family, domain)
 
 
 def _read_json(path: Path) -> Any:
-    from stackweights.bodies.json_text import decode_json
     from stackweights.files.sources import open_source
-    from stackweights.settings import load_settings
+    from stackweights.service.bodies.json_text import decode_json
+    from stackweights.service.settings import load_settings
 
     limits = load_settings().limits
     content = open_source(path, limits).read()
@@ -86,7 +86,7 @@ def list_tasks(family: _Family = None, domain: _Domain = None, as_json: JsonOpti
 @corpus.command("show")
 def show_task(name: str) -> None:
     """Print a task as JSON."""
-    from stackweights.storage.corpus_tasks import load_task
+    from stackweights.service.storage.corpus_tasks import load_task
 
     with opened_database() as database:
         print_json(load_task(database, name).to_dict())
@@ -110,7 +110,7 @@ def add(
     if data:
         from stackweights.files.past_results import describe_file
         from stackweights.prior.meta.names import META_VERSION
-        from stackweights.settings import load_settings
+        from stackweights.service.settings import load_settings
 
         meta, reduced, notices = describe_file(data, label_column, load_settings().limits)
         meta |= task.meta if task.meta_version == META_VERSION else {}
@@ -122,7 +122,7 @@ def add(
 @corpus.command()
 def delete(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
     """Delete tasks: all that are named or, if one is not stored, none."""
-    from stackweights.storage.corpus_tasks import delete_tasks
+    from stackweights.service.storage.corpus_tasks import delete_tasks
 
     with opened_database() as database:
         delete_tasks(database, names)
@@ -159,7 +159,7 @@ def import_(
     """Import tasks. An import that fails changes nothing."""
     from stackweights.files.past_results import ResultsOptions, read_past_results
     from stackweights.prior.tasks import parse_tasks
-    from stackweights.settings import load_settings
+    from stackweights.service.settings import load_settings
 
     options = ResultsOptions(
         metric or "accuracy", higher_is_better, keep_zeros, prefix, data, label_column
@@ -183,7 +183,7 @@ def _store(
     on_conflict: Literal["error", "replace", "skip"],
     fix: str,
 ) -> None:
-    from stackweights.storage.corpus_tasks import import_tasks
+    from stackweights.service.storage.corpus_tasks import import_tasks
 
     print_warnings(warnings)
     with opened_database() as database:
@@ -217,8 +217,8 @@ def train(
 ) -> None:
     """Train a version of the similarity model on the stored tasks."""
     from stackweights.prior.similarity.model import train_similarity
-    from stackweights.storage.corpus import load_prior
-    from stackweights.storage.corpus_models import save_model
+    from stackweights.service.storage.corpus import load_prior
+    from stackweights.service.storage.corpus_models import save_model
 
     with opened_database() as database:
         model = train_similarity(load_prior(database).tasks, seed)
@@ -231,7 +231,7 @@ def train(
 @corpus.command()
 def models(as_json: JsonOption = False) -> None:
     """List the versions of the similarity model."""
-    from stackweights.storage.corpus_models import list_models
+    from stackweights.service.storage.corpus_models import list_models
 
     with opened_database() as database:
         items = list_models(database)
@@ -251,7 +251,7 @@ def models(as_json: JsonOption = False) -> None:
 @corpus.command("activate")
 def activate_version(version: int) -> None:
     """Use a version of the similarity model, in every process on this database."""
-    from stackweights.storage.corpus_models import activate_model
+    from stackweights.service.storage.corpus_models import activate_model
 
     with opened_database() as database:
         activate_model(database, version)

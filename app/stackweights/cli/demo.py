@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 
 from stackweights.cli.console import print_table, print_warnings, progress_bar, say
 from stackweights.cli.fit import print_result
-from stackweights.errors import UnavailableError
+from stackweights.core.errors import UnavailableError
 
 if TYPE_CHECKING:
-    from stackweights.profiles.data import Floats
+    from stackweights.core.dataset import Floats
 
 _FOLDS = 5
 _START_SECONDS = 120

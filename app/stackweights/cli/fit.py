@@ -16,13 +16,13 @@ from stackweights.cli.console import (
     say,
 )
 from stackweights.cli.options import repeatable
-from stackweights.documents import write_bytes
-from stackweights.errors import InputError, Notice
+from stackweights.core.documents import write_bytes
+from stackweights.core.errors import InputError, Notice
 
 if TYPE_CHECKING:
-    from stackweights.combiners.combiner import Combiner
+    from stackweights.combiner.combiner import Combiner
     from stackweights.files import FileInput
-    from stackweights.result import FitResult
+    from stackweights.fitting.result import FitResult
 
 _MOST_WEIGHT_ROWS = 20
 _MOST_WEIGHT_COLUMNS = 10
@@ -105,8 +105,8 @@ def fit(
 ) -> None:
     """Fit a combiner on files of out-of-fold scores."""
     from stackweights.cli.fit_fields import request_fields
+    from stackweights.core.limits import Limits
     from stackweights.files import read_fit_files
-    from stackweights.limits import Limits
 
     if detach and (url is None or out or report):
         message = "--detach needs --url, and leaves --out and --report to 'stackweights wait'."
@@ -155,8 +155,8 @@ def wait(
 
 def _add_meta(found: "FileInput", path: Path, decimal: str | None, encoding: str | None) -> None:
     """Meta-features do not depend on the order of the rows, so the table needs no join."""
+    from stackweights.core.limits import Limits
     from stackweights.files import read_raw_data, read_table
-    from stackweights.limits import Limits
     from stackweights.prior import compute_meta
 
     limits = Limits.from_environment()
@@ -168,9 +168,9 @@ def _add_meta(found: "FileInput", path: Path, decimal: str | None, encoding: str
 
 
 def _fit_here(found: "FileInput") -> "FitResult":
-    from stackweights.fitting import run_fit
-    from stackweights.limits import Limits
-    from stackweights.request import parse_request
+    from stackweights.core.limits import Limits
+    from stackweights.fitting.request import parse_request
+    from stackweights.fitting.run import run_fit
 
     request = parse_request(found.fields, Limits.from_environment())
     found.fields.clear()  # The request has its own copy of the scores.
@@ -220,7 +220,7 @@ def _deliver(result: "FitResult", out: Path | None, report: Path | None, as_json
 
 
 def print_result(result: "FitResult") -> None:
-    from stackweights.summary import summarise
+    from stackweights.fitting.summary import summarise
 
     say(summarise(result.combiner, result.report, ()).to_text())
     _print_weights(result.combiner)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stackweights.errors import InputError, show
+from stackweights.core.errors import InputError, show
 
 _AS_GIVEN = ("positive_class", "max_models", "max_cost", "seed", "layout")
 

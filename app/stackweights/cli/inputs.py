@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stackweights.cli.console import print_table
-from stackweights.errors import InputError, StackweightsError, show
+from stackweights.core.errors import InputError, StackweightsError, show
 
 if TYPE_CHECKING:
-    from stackweights.combiners.combiner import Combiner
+    from stackweights.combiner.combiner import Combiner
     from stackweights.files import FileInput, Role, Source
 
 _MOST_LISTED = 6
@@ -63,7 +63,7 @@ def file_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def load_combiner(name: str, url: str | None, api_key: str | None) -> "Combiner":
     """From a file or, with `url`, by the id under which the service stores it."""
-    from stackweights.combiners.combiner import Combiner
+    from stackweights.combiner.combiner import Combiner
 
     if url is None or Path(name).exists():
         return Combiner.load(name)

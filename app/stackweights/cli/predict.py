@@ -9,8 +9,8 @@ import typer
 
 from stackweights.cli import inputs, options
 from stackweights.cli.console import note, print_json, print_warnings
-from stackweights.documents import write_bytes
-from stackweights.errors import InputError, show
+from stackweights.core.documents import write_bytes
+from stackweights.core.errors import InputError, show
 
 if TYPE_CHECKING:
     from stackweights.files.predictions import Predictions
@@ -47,9 +47,9 @@ def predict(
     api_key: options.ApiKeyOption = None,
 ) -> None:
     """Write each row's id, label and class probabilities."""
+    from stackweights.core.limits import Limits
     from stackweights.files import read_predict_files
     from stackweights.files.predictions import Predictions
-    from stackweights.limits import Limits
 
     sources = [inputs.to_source(name) for name in files]
     inputs.check_outputs([out], [Path(combiner), *sources])
@@ -108,7 +108,7 @@ def export(
     api_key: options.ApiKeyOption = None,
 ) -> None:
     """Write a combiner as ONNX, Python, SQL or JSON."""
-    from stackweights.files.exports import FORMATS, export_combiner
+    from stackweights.exports import FORMATS, export_combiner
 
     inputs.check_outputs([out], [Path(combiner)])
     by_suffix = {kind.suffix: name for name, kind in FORMATS.items()}

@@ -8,7 +8,7 @@ import typer
 from stackweights.cli.console import print_json, print_table, print_warnings, say
 from stackweights.cli.corpus import LabelColumnOption, corpus, opened_database
 from stackweights.cli.options import ApiKeyOption, JsonOption, UrlOption
-from stackweights.errors import Notice
+from stackweights.core.errors import Notice
 
 if TYPE_CHECKING:
     from stackweights.prior import Prior
@@ -77,7 +77,7 @@ def soi(
 def _describe(path: Path, label_column: str | None) -> tuple[dict[str, float], list[Notice]]:
     from stackweights.files import read_raw_data
     from stackweights.prior import compute_meta
-    from stackweights.settings import load_settings
+    from stackweights.service.settings import load_settings
 
     table = read_raw_data(path, label_column, load_settings().limits)
     return compute_meta(table.features, table.labels), table.warnings
@@ -86,13 +86,13 @@ def _describe(path: Path, label_column: str | None) -> tuple[dict[str, float], l
 def _local_prior() -> "Prior":
     """The database's corpus. Where the default database does not exist yet, none is made."""
     from stackweights.prior import shipped_prior
-    from stackweights.settings import load_settings
+    from stackweights.service.settings import load_settings
 
     settings = load_settings()
     is_default = "database_url" not in settings.model_fields_set
     if is_default and not Path(settings.database_url.removeprefix("sqlite:///")).exists():
         return shipped_prior()
-    from stackweights.storage.corpus import load_prior
+    from stackweights.service.storage.corpus import load_prior
 
     with opened_database() as database:
         return load_prior(database)

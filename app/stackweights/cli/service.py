@@ -9,7 +9,7 @@ from stackweights.cli.corpus import opened_database
 from stackweights.cli.options import JsonOption
 
 if TYPE_CHECKING:
-    from stackweights.storage.keys import ApiKey
+    from stackweights.service.storage.keys import ApiKey
 
 
 def register(app: typer.Typer) -> None:
@@ -34,23 +34,23 @@ def serve(
     ] = None,
 ) -> None:
     """Run the HTTP service, after migrating and seeding its database."""
-    from stackweights.api import server
-    from stackweights.settings import load_settings
+    from stackweights.service.api import server
+    from stackweights.service.settings import load_settings
 
     server.serve(load_settings(host=host, port=port))
 
 
 def worker() -> None:
     """Run queued fits from Postgres. Start as many as you need."""
-    from stackweights.jobs.worker import run_worker
-    from stackweights.settings import load_settings
+    from stackweights.service.jobs.worker import run_worker
+    from stackweights.service.settings import load_settings
 
     run_worker(load_settings())
 
 
 def migrate() -> None:
     """Bring the database to this release's schema, and seed it."""
-    from stackweights.storage.schema import current_revision
+    from stackweights.service.storage.schema import current_revision
 
     with opened_database() as database, database.read() as connection:
         say(f"{database} is at revision {current_revision(connection)}.")
@@ -65,7 +65,7 @@ def create_key(
     as_json: JsonOption = False,
 ) -> None:
     """Print a new key. Only its hash is stored, so it cannot be shown again."""
-    from stackweights.storage import keys
+    from stackweights.service.storage import keys
 
     scopes = [part.strip().lower() for given in scope or ["read,fit"] for part in given.split(",")]
     with opened_database() as database:
@@ -79,7 +79,7 @@ def create_key(
 
 def list_keys(as_json: JsonOption = False) -> None:
     """List the keys, revoked ones included."""
-    from stackweights.storage import keys
+    from stackweights.service.storage import keys
 
     with opened_database() as database:
         records = [_describe(key) for key in keys.list_keys(database)]
@@ -103,7 +103,7 @@ def revoke_key(
     key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` shows it.")],
 ) -> None:
     """Revoke a key. Every server refuses it from the next request on."""
-    from stackweights.storage import keys
+    from stackweights.service.storage import keys
 
     with opened_database() as database:
         key = keys.revoke_key(database, key_id)

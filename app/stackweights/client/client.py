@@ -13,13 +13,13 @@ from stackweights.client.connection import Connection
 from stackweights.client.encoding import JSON, NPZ, encode_json, encode_npz, name_listed_models
 from stackweights.client.jobs import Job, Progress
 from stackweights.client.resources import Combiners, Record, SimilarityModels, Tasks
-from stackweights.combiners.combiner import Combiner
-from stackweights.errors import StackweightsError
-from stackweights.fields import Fields
-from stackweights.profiles.data import Expected, Floats
-from stackweights.profiles.reading import check_indexes_agree, read_model_names
-from stackweights.request import FIELD_NAMES, FitFields
-from stackweights.result import FitResult
+from stackweights.combiner.combiner import Combiner
+from stackweights.core.dataset import Expected, Floats
+from stackweights.core.errors import StackweightsError
+from stackweights.core.fields import Fields
+from stackweights.fitting.request import FIELD_NAMES, FitFields
+from stackweights.fitting.result import FitResult
+from stackweights.inputs.classification import check_indexes_agree, read_model_names
 
 
 class Client:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
-from stackweights.errors import (
+from stackweights.core.errors import (
     InputError,
     StackweightsError,
     UnavailableError,

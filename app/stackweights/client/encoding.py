@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, show
-from stackweights.fields import as_list
-from stackweights.profiles.arrays import named_columns
-from stackweights.profiles.data import Expected
-from stackweights.profiles.labels import is_missing
-from stackweights.profiles.layouts import is_list_of_models, model_names
+from stackweights.core.dataset import Expected
+from stackweights.core.errors import InputError, show
+from stackweights.core.fields import as_list
+from stackweights.inputs.arrays import named_columns
+from stackweights.inputs.labels import is_missing
+from stackweights.inputs.layouts import is_list_of_models, model_names
 
 NPZ = {"Content-Type": "application/x-npz"}
 JSON = {"Content-Type": "application/json"}

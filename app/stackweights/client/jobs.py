@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from stackweights.client.connection import Connection, path_segment
-from stackweights.errors import ConflictError, error_from_response
-from stackweights.result import FitResult
+from stackweights.core.errors import ConflictError, error_from_response
+from stackweights.fitting.result import FitResult
 
 Progress = Callable[[float, str], None]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from stackweights.client.connection import Connection, path_segment
 from stackweights.client.encoding import JSON, encode_json
-from stackweights.result import FitResult
+from stackweights.fitting.result import FitResult
 
 Record = dict[str, Any]
 

@@ -13,13 +13,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
-from stackweights.combiners.combiner import Combiner
-from stackweights.errors import InputError, show
-from stackweights.limits import Limits
-from stackweights.profiles.data import Floats
-from stackweights.profiles.labels import match_classes
-from stackweights.request import parse_request
-from stackweights.result import FitResult
+from stackweights.combiner.combiner import Combiner
+from stackweights.core.dataset import Floats
+from stackweights.core.errors import InputError, show
+from stackweights.core.limits import Limits
+from stackweights.fitting.request import parse_request
+from stackweights.fitting.result import FitResult
+from stackweights.inputs.labels import match_classes
 
 # Parameters that go to the fit as they are.
 _FIT_PARAMETERS = (

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
+from stackweights.core.errors import InputError
 
 _SUM_TOLERANCE = 0.01
 _SMALLEST_VARIANCE_SHARE = 1e-4

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_consistent_length, validate_data
 
-from stackweights.errors import show_all
+from stackweights.core.dataset import Expected
+from stackweights.core.errors import show_all
+from stackweights.core.fields import Fields
 from stackweights.estimator.base import BaseCombining
 from stackweights.estimator.columns import find_sources
-from stackweights.fields import Fields
-from stackweights.fitting import fit
-from stackweights.profiles.data import Expected
-from stackweights.profiles.layouts import model_names
-from stackweights.profiles.reading import read_model_names, read_score_types
+from stackweights.fitting.run import fit
+from stackweights.inputs.classification import read_model_names, read_score_types
+from stackweights.inputs.layouts import model_names
 
 _ROW_PARAMETERS = ("sample_weight", "folds", "groups", "time")
 

@@ -10,10 +10,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from stackweights.errors import InputError, show, show_all
+from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.fields import Fields
 from stackweights.estimator.members import weight_parameter
-from stackweights.fields import Fields
-from stackweights.profiles.arrays import check_distinct
+from stackweights.inputs.arrays import check_distinct
 
 ROW_PARAMETERS = ("sample_weight", "groups", "time")
 

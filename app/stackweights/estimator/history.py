@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
+from stackweights.metrics.scoring import Metric
 from stackweights.prior import compute_meta
-from stackweights.profiles.metrics import Metric
 
 
 def describe_task(X: Any, labels: NDArray[Any], in_full: bool) -> dict[str, float]:

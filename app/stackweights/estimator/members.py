@@ -11,10 +11,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from stackweights.errors import InputError, show, show_all
+from stackweights.core.dataset import Floats, Indices
+from stackweights.core.errors import InputError, show, show_all
+from stackweights.inputs.labels import match_classes
 from stackweights.prior import recognise_algorithm
-from stackweights.profiles.data import Floats, Indices
-from stackweights.profiles.labels import match_classes
 
 _SCORE_TYPES = {"predict_proba": "probability", "decision_function": "margin", "predict": "vote"}
 _SGD_ALGORITHMS = {

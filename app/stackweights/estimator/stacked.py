@@ -9,7 +9,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stackweights.client import Client
-from stackweights.errors import InputError
+from stackweights.core.dataset import Floats
+from stackweights.core.errors import InputError
+from stackweights.core.fields import Fields
 from stackweights.estimator.base import BaseCombining
 from stackweights.estimator.composition import ROW_PARAMETERS, Composition
 from stackweights.estimator.folds import (
@@ -22,12 +24,10 @@ from stackweights.estimator.folds import (
 )
 from stackweights.estimator.history import describe_task, task_results
 from stackweights.estimator.members import Member, adopt_member, algorithm_of
-from stackweights.fields import Fields
-from stackweights.fitting import fit
-from stackweights.profiles.data import Floats
-from stackweights.profiles.reading import read_by_model
-from stackweights.profiles.row_fields import read_codes, read_time, read_weights
-from stackweights.result import FitResult
+from stackweights.fitting.result import FitResult
+from stackweights.fitting.run import fit
+from stackweights.inputs.classification import read_by_model
+from stackweights.inputs.row_fields import read_codes, read_time, read_weights
 
 
 class StackedClassifier(BaseCombining, Composition):

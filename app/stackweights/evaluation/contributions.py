@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.budget import Learner
-from stackweights.combiners.method import Fitted
-from stackweights.combiners.selection import ForwardSelection, Step
+from stackweights.core.dataset import Dataset, Floats, Indices
+from stackweights.core.parallel import map_folds
+from stackweights.core.probabilities import normalise, softmax, to_probabilities
 from stackweights.evaluation.held_out import HeldOutRows
 from stackweights.evaluation.validation import Fold, Predictions
-from stackweights.parallel import map_folds
-from stackweights.profiles.data import Floats, Indices, Profiles
-from stackweights.profiles.metrics import Metric
-from stackweights.profiles.probabilities import normalise, softmax, to_probabilities
+from stackweights.methods.budget import Learner
+from stackweights.methods.method import Fitted
+from stackweights.methods.selection import ForwardSelection, Step
+from stackweights.metrics.scoring import Metric
 
 _SAMPLE_CELLS = 400_000
 _FEWEST_SAMPLE_ROWS = 2_000
@@ -27,7 +27,7 @@ _FLOOR = 0.01
 class _Imputer:
     """Predicts one model's scores from the other models', by least squares on log scores."""
 
-    def __init__(self, data: Profiles) -> None:
+    def __init__(self, data: Dataset) -> None:
         sample = data.thinned(_SAMPLE_CELLS)
         logs = self._logs(sample)
         self._means = logs.mean(axis=0)
@@ -36,13 +36,13 @@ class _Imputer:
         self._precision = np.linalg.inv(gram + np.diag(1e-7 * np.diag(gram) + 1e-12))
 
     @staticmethod
-    def _logs(data: Profiles) -> Floats:
+    def _logs(data: Dataset) -> Floats:
         logs = np.log(to_probabilities(data.scores, data.score_types) + _FLOOR)
         margins = np.array(data.score_types) == "margin"
         logs[:, margins] = data.scores[:, margins]
         return np.asarray(logs - logs.mean(axis=2, keepdims=True))
 
-    def impute(self, data: Profiles) -> Floats:
+    def impute(self, data: Dataset) -> Floats:
         """[n, M, N] each model's scores as the others predict them, in its own type."""
         logs = self._logs(data)
         surprise = self._precision @ (logs - self._means) / np.diag(self._precision)[:, None]
@@ -57,7 +57,7 @@ class _Imputer:
 
 
 def losses_without(
-    data: Profiles, folds: Sequence[Fold], metric: Metric, importance: Floats
+    data: Dataset, folds: Sequence[Fold], metric: Metric, importance: Floats
 ) -> dict[int, float]:
     """How much worse the score gets when a model's scores must be guessed from the others'.
 
@@ -87,7 +87,7 @@ def losses_without(
     }
 
 
-def model_curve(data: Profiles, folds: Sequence[Fold], learner: Learner) -> list[dict[str, Any]]:
+def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[dict[str, Any]]:
     """The held-out score with the first 1, 2, 3... models of a forward selection.
 
     Each fold selects on its own training rows. With a budget the method is refitted at each size;
@@ -99,7 +99,7 @@ def model_curve(data: Profiles, folds: Sequence[Fold], learner: Learner) -> list
     tests = _sampled_tests(data, folds)
     per_cost = bool(np.isfinite(learner.budget.max_cost))
 
-    def select(rows: Profiles) -> tuple[ForwardSelection, list[Step]]:
+    def select(rows: Dataset) -> tuple[ForwardSelection, list[Step]]:
         selection = ForwardSelection(rows.select(candidates))
         steps = list(islice(selection.steps(costs, np.inf, per_cost), sizes[-1]))
         return selection, [steps[size - 1] for size in sizes]
@@ -135,7 +135,7 @@ def _curve_sizes(n_models: int, learner: Learner) -> list[int]:
     return sorted(size for size in {*_CURVE_SIZES, *marked} if size <= n_models)
 
 
-def _sample_size(data: Profiles, multiple: int = 1) -> int:
+def _sample_size(data: Dataset, multiple: int = 1) -> int:
     return multiple * max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // (data.n_models * data.n_classes))
 
 
@@ -146,12 +146,12 @@ def _spread(rows: Indices, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def _sampled_tests(data: Profiles, folds: Sequence[Fold]) -> list[Indices]:
+def _sampled_tests(data: Dataset, folds: Sequence[Fold]) -> list[Indices]:
     return [_spread(fold.split.test, _sample_size(data, 5) // len(folds)) for fold in folds]
 
 
 def _score_variants(
-    data: Profiles, tests: list[Indices], by_fold: list[list[Predictions]], metric: Metric
+    data: Dataset, tests: list[Indices], by_fold: list[list[Predictions]], metric: Metric
 ) -> list[float]:
     """One held-out score for each variant that every fold predicted with."""
     held_out = HeldOutRows(data, tests)

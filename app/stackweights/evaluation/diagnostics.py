@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.formulas import Formula
-from stackweights.profiles.data import Floats, Profiles
-from stackweights.profiles.metrics import Truth
-from stackweights.profiles.probabilities import normalise, to_probabilities
-from stackweights.profiles.scaling import Scaling
+from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.probabilities import normalise, to_probabilities
+from stackweights.core.scaling import Scaling
+from stackweights.formulas.formula import Formula
+from stackweights.metrics.scoring import Truth
 
 _SAMPLE_CELLS = 400_000
 _MOST_BINS = 10
@@ -16,7 +16,7 @@ _FEWEST_BIN_ROWS = 20
 _MOST_CORRELATED_MODELS = 40
 
 
-def importance_of(formula: Formula, data: Profiles) -> Floats:
+def importance_of(formula: Formula, data: Dataset) -> Floats:
     """[M] shares that sum to 1."""
     return normalise(formula.influence(data.thinned(_SAMPLE_CELLS)))
 
@@ -45,7 +45,7 @@ def calibration_curve(truth: Truth, probabilities: Floats) -> dict[str, Any]:
     }
 
 
-def error_correlation(data: Profiles, importance: Floats, scaling: Scaling) -> dict[str, Any]:
+def error_correlation(data: Dataset, importance: Floats, scaling: Scaling) -> dict[str, Any]:
     """Correlations of `1 − p(true class)` between the most important models."""
     columns = np.sort(np.argsort(-importance, kind="stable")[:_MOST_CORRELATED_MODELS])
     sample = data.thinned(_SAMPLE_CELLS).select(columns)

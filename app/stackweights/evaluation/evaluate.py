@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.budget import Learner
-from stackweights.combiners.rules import model_probabilities
+from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.scaling import Scaling
+from stackweights.core.splits import describe_scheme
 from stackweights.evaluation.contributions import losses_without, model_curve
 from stackweights.evaluation.diagnostics import calibration_curve, importance_of
 from stackweights.evaluation.held_out import HeldOutRows
 from stackweights.evaluation.intervals import importance_intervals, independent_units, paired_gain
 from stackweights.evaluation.validation import BASELINES, Fold, Predictions
 from stackweights.evaluation.verdict import describe_gains, overall_verdict
-from stackweights.profiles.data import Floats, Profiles
-from stackweights.profiles.metrics import METRIC_NAMES, Metric
-from stackweights.profiles.scaling import Scaling
-from stackweights.profiles.splits import describe_scheme
+from stackweights.methods.budget import Learner
+from stackweights.methods.rules import model_probabilities
+from stackweights.metrics.scoring import METRIC_NAMES, Metric
 
 _FEWEST_REFITS = 4
 _EXTRA_REFIT_ROWS = 10_000
@@ -42,7 +42,7 @@ class Evaluation:
 
 
 def evaluate(
-    data: Profiles,
+    data: Dataset,
     learner: Learner,
     folds: Sequence[Fold],
     importance: Floats,
@@ -98,7 +98,7 @@ def _metrics_that_apply(chosen: Metric) -> list[Metric]:
     return plain if chosen.fpr is None else [*plain, chosen]
 
 
-def _refits(data: Profiles, learner: Learner, folds: Sequence[Fold]) -> list[tuple[float, Floats]]:
+def _refits(data: Dataset, learner: Learner, folds: Sequence[Fold]) -> list[tuple[float, Floats]]:
     """Each refit's share of the rows, and its importance. Small fits make up for too few folds."""
     sample = data.thinned(400_000)
     refits = [

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.evaluation.validation import Predictions
-from stackweights.profiles.data import Floats, Indices, Profiles
-from stackweights.profiles.metrics import (
+from stackweights.metrics.scoring import (
     RANKING_METRICS,
     Metric,
     Ranking,
@@ -22,7 +22,7 @@ Curves = list[list[tuple[slice, Ranking]]]
 class HeldOutRows:
     """The test rows of all folds, one fold after another."""
 
-    def __init__(self, data: Profiles, tests: Sequence[Indices]) -> None:
+    def __init__(self, data: Dataset, tests: Sequence[Indices]) -> None:
         self.rows = np.concatenate(tests)
         self.truth = Truth.of(data, self.rows)
         self.n_classes = data.n_classes

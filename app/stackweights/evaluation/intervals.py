@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.evaluation.held_out import HeldOutRows
 from stackweights.evaluation.validation import Predictions
-from stackweights.profiles.data import Floats, Indices, Profiles
-from stackweights.profiles.metrics import Metric
+from stackweights.metrics.scoring import Metric
 
 # Folds share training rows, so their errors correlate in a way that no resampling of the test
 # rows shows; and the log loss has a tail that a sample understates. These factors cover that, and
@@ -42,7 +42,7 @@ class Gain:
         return Gain(self.estimate, float(np.hypot(self.reach, doubt)))
 
 
-def independent_units(data: Profiles, rows: Indices) -> Indices:
+def independent_units(data: Dataset, rows: Indices) -> Indices:
     """[n] codes of the parts taken as independent: groups, else stretches of time, else rows."""
     if data.groups is not None:
         units = data.groups[rows]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.combiners.budget import Learner
-from stackweights.combiners.method import Fitted
-from stackweights.combiners.rescaling import fit_scaling
-from stackweights.combiners.rules import average_of, best_model, fit_base_rate, score_models
-from stackweights.parallel import map_folds
-from stackweights.profiles.data import Floats, Indices, Profiles
-from stackweights.profiles.splits import Split, make_splits
+from stackweights.core.dataset import Dataset, Floats, Indices
+from stackweights.core.parallel import map_folds
+from stackweights.core.splits import Split, make_splits
+from stackweights.methods.budget import Learner
+from stackweights.methods.method import Fitted
+from stackweights.methods.rescaling import fit_scaling
+from stackweights.methods.rules import average_of, best_model, fit_base_rate, score_models
 
 BASELINES = ("best_single", "equal", "base_rate")
 
@@ -48,7 +48,7 @@ class Fold:
     predictions: dict[str, Predictions]  # of the combiner and each baseline, on `split.test`
 
 
-def outer_splits(data: Profiles, seed: int) -> list[Split]:
+def outer_splits(data: Dataset, seed: int) -> list[Split]:
     splits = make_splits(data, seed)
     if splits and np.ptp(data.labels[np.concatenate([split.test for split in splits])]) == 0:
         return []
@@ -69,7 +69,7 @@ def _lighten(split: Split, seed: int) -> Split:
 
 
 def validate(
-    data: Profiles, learner: Learner, varying: list[int], on_progress: Callable[[float], None]
+    data: Dataset, learner: Learner, varying: list[int], on_progress: Callable[[float], None]
 ) -> list[Fold]:
     """Refit the learner and the baselines on each split. Baselines use the `varying` models."""
     splits = outer_splits(data, learner.context.seed)
@@ -86,7 +86,7 @@ def validate(
     return map_folds(run, splits, cells=cells)
 
 
-def _validate_split(data: Profiles, split: Split, learner: Learner, varying: list[int]) -> Fold:
+def _validate_split(data: Dataset, split: Split, learner: Learner, varying: list[int]) -> Fold:
     fits = _fit_all(data.take(split.train), learner, varying)
     test = data.take(split.test)
     predictions = {
@@ -96,7 +96,7 @@ def _validate_split(data: Profiles, split: Split, learner: Learner, varying: lis
     return Fold(split, fits["combiner"], predictions)
 
 
-def _fit_all(train: Profiles, learner: Learner, varying: list[int]) -> dict[str, Fitted]:
+def _fit_all(train: Dataset, learner: Learner, varying: list[int]) -> dict[str, Fitted]:
     metric, scaling = learner.context.metric, fit_scaling(train)
     best = best_model(
         score_models(train, metric, scaling), metric, learner.budget.affordable(varying)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stackweights.errors import show
+from stackweights.core.errors import show
 from stackweights.evaluation.intervals import Gain
-from stackweights.profiles.metrics import Metric
+from stackweights.metrics.scoring import Metric
 
 _METRIC_WORDS = {
     "brier": "Brier score",

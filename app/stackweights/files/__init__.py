@@ -1,4 +1,4 @@
-"""Users' tables and arrays in, exports out. Readers load on first use, as they need pyarrow."""
+"""Users' tables and array files. Readers load on first use, as they need pyarrow."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from stackweights.files.roles import FileInput as FileInput
     from stackweights.files.roles import Role as Role
     from stackweights.files.scores.options import FILE_OPTIONS as FILE_OPTIONS
-    from stackweights.files.scores.reading import read_fit_files as read_fit_files
-    from stackweights.files.scores.reading import read_predict_files as read_predict_files
+    from stackweights.files.scores.requests import read_fit_files as read_fit_files
+    from stackweights.files.scores.requests import read_predict_files as read_predict_files
     from stackweights.files.sources import Source as Source
-    from stackweights.files.tables.reading import read_table as read_table
+    from stackweights.files.tables.any_table import read_table as read_table
     from stackweights.files.tables.table import Table as Table
 
 _MODULES = {
@@ -23,11 +23,11 @@ _MODULES = {
     "Role": "roles",
     "Source": "sources",
     "Table": "tables.table",
-    "read_fit_files": "scores.reading",
+    "read_fit_files": "scores.requests",
     "read_npz": "arrays",
-    "read_predict_files": "scores.reading",
+    "read_predict_files": "scores.requests",
     "read_raw_data": "raw_data",
-    "read_table": "tables.reading",
+    "read_table": "tables.any_table",
 }
 
 

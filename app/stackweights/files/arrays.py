@@ -12,9 +12,9 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, show
+from stackweights.core.errors import InputError, show
+from stackweights.core.limits import Limits
 from stackweights.files.sources import CHUNK_BYTES, Content, open_archive, show_file
-from stackweights.limits import Limits
 
 _LONGEST_HEADER = 10_000
 _MODEL_PREFIX = "scores/"

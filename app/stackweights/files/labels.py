@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stackweights.core.dataset import Indices, Label
+from stackweights.core.limits import Limits
 from stackweights.files.tables.numbers import MISSING
 from stackweights.files.tables.table import Column, Table
-from stackweights.limits import Limits
-from stackweights.profiles.data import Indices, Label
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,17})", re.ASCII)
 _WHOLE_FLOAT = re.compile(r"[-+]?(0|[1-9]\d{0,14})[.,]0+|-?\d([.,]\d+)?[eE]\+0\d", re.ASCII)

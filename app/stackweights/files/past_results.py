@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stackweights.errors import InputError, Notice, show, show_all
+from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.limits import Limits
 from stackweights.files.names import name_key
 from stackweights.files.raw_data import read_raw_data
 from stackweights.files.sources import file_error
-from stackweights.files.tables.reading import read_table
+from stackweights.files.tables.any_table import read_table
 from stackweights.files.tables.table import Table
-from stackweights.limits import Limits
 from stackweights.prior import Task, compute_meta, compute_meta_pca
 from stackweights.prior.meta.names import META_FEATURES, Meta
 from stackweights.prior.tasks import is_higher_better, parse_task

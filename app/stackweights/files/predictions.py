@@ -13,8 +13,8 @@ import pyarrow.csv
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from stackweights.core.dataset import Floats, Label
 from stackweights.files.tables.numbers import Texts
-from stackweights.profiles.data import Floats, Label
 
 _BATCH_ROWS = 65_536
 _FORMULA = r"^[\t\r]|^ *[-=+@]."

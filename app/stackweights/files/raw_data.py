@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import Notice, show
+from stackweights.core.errors import Notice, show
+from stackweights.core.limits import Limits
 from stackweights.files.labels import read_labels
 from stackweights.files.names import is_named, rank_as
 from stackweights.files.roles import Role
 from stackweights.files.sources import Source, file_error, show_file
-from stackweights.files.tables.reading import read_table
+from stackweights.files.tables.any_table import read_table
 from stackweights.files.tables.table import Column, Table
-from stackweights.limits import Limits
 
 # In a column of words, `None` and `-` are as likely to be categories.
 _MISSING_WORDS = frozenset(("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "#N/A", "?"))

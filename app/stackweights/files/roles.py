@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from stackweights.errors import Notice
-from stackweights.profiles.data import Label
+from stackweights.core.dataset import Label
+from stackweights.core.errors import Notice
 
 
 @dataclass(frozen=True)

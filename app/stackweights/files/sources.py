@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from stackweights.errors import InputError, show, show_all
-from stackweights.limits import Limits
+from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.limits import Limits
 
 # A path, or a name with the content. The name may be `NAME=file.csv`, and is never opened.
 Source: TypeAlias = Path | tuple[str, bytes | Path]

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
-from stackweights.combiners.method import Ordering
-from stackweights.errors import Notice
+from stackweights.core.errors import Notice
+from stackweights.methods.method import Ordering
 from stackweights.prior.corpus import Prior
 from stackweights.prior.findings import Findings
 from stackweights.prior.meta.names import Meta

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import Notice, show, show_all
+from stackweights.core.dataset import Floats
+from stackweights.core.errors import Notice, show, show_all
 from stackweights.prior.history import History
 from stackweights.prior.meta.names import META_VERSION, Meta
 from stackweights.prior.similarity.model import Scorer, SimilarityModel, train_similarity
 from stackweights.prior.tasks import Task, digest
-from stackweights.profiles.data import Floats
 
 SHIPPED_TASKS = Path(__file__).parent / "data" / "tasks.jsonl"
 SHIPPED_MODEL = Path(__file__).parent / "data" / "similarity.json"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.errors import Notice, nearest, show, show_all
+from stackweights.core.errors import Notice, nearest, show, show_all
 from stackweights.prior.algorithms import ALIASES
 from stackweights.prior.corpus import Prior, Weighing
 from stackweights.prior.history import History

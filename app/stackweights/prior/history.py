@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from stackweights.core.dataset import Floats, Mask
 from stackweights.prior.algorithms import canonical_name, recognise_algorithm
 from stackweights.prior.tasks import (
     LONGEST_NAME,
@@ -18,7 +19,6 @@ from stackweights.prior.tasks import (
     Task,
     implied_orderings,
 )
-from stackweights.profiles.data import Floats, Mask
 
 _CACHED_CELLS = 5_000_000  # pairs or algorithms, times tasks
 _LAST_WORD = re.compile(r"[\W_][^\W_]*$")

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stackweights.core.dataset import Floats, Mask
 from stackweights.prior.history import History
-from stackweights.profiles.data import Floats, Mask
 
 _UNDERFLOW = 1e-100  # its square must still be a normal number
 _ROUNDING = 12  # decimals, so that wins and losses of equal weight cancel exactly

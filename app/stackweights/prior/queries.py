@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from stackweights.errors import InputError, Notice, show, suggest
-from stackweights.fields import Fields, as_list, single
+from stackweights.core.errors import InputError, Notice, show, suggest
+from stackweights.core.fields import Fields, as_list, single
 from stackweights.prior.algorithms import ALIASES, recognise_algorithm
 from stackweights.prior.corpus import Prior, shipped_prior
 from stackweights.prior.findings import Findings

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from stackweights.errors import InputError, Notice, show
-from stackweights.fields import Fields, check_text
+from stackweights.core.errors import InputError, Notice, show
+from stackweights.core.fields import Fields, check_text
 from stackweights.prior.algorithms import canonical_name
 from stackweights.prior.meta.names import META_VERSION, Meta, parse_meta
 

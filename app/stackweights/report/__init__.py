@@ -1,8 +1,8 @@
 """The HTML report, which is one file with no script and nothing to fetch, and the root page."""
 
+from stackweights.fitting.result import FitResult
 from stackweights.report.markup import Page
 from stackweights.report.pages import home_page, report_page
-from stackweights.result import FitResult
 
 __all__ = ["Page", "home_page", "render_report", "report_page"]
 

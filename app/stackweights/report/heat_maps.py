@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.combiners.blend import BlendFormula
-from stackweights.combiners.combiner import Combiner
-from stackweights.profiles.data import Floats
+from stackweights.combiner.combiner import Combiner
+from stackweights.core.dataset import Floats
+from stackweights.formulas.blend import BlendFormula
 from stackweights.report.wording import number, text
 
 SHADES = 16

@@ -1,12 +1,12 @@
 """The two pages, and the values that their templates get."""
 
-from stackweights.combiners.combiner import Combiner
-from stackweights.combiners.methods import METHOD_NAMES
-from stackweights.profiles.metrics import METRIC_NAMES, Metric
+from stackweights.combiner.combiner import Combiner
+from stackweights.fitting.result import FitResult
+from stackweights.methods.registry import METHOD_NAMES
+from stackweights.metrics.scoring import METRIC_NAMES, Metric
 from stackweights.report import heat_maps, plots
 from stackweights.report.markup import Page, render_page
 from stackweights.report.wording import text
-from stackweights.result import FitResult
 
 
 def home_page() -> Page:

@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.lbfgs import StopRule, descend
 from stackweights.solvers.pools import log_loss, loss_slopes
 from stackweights.solvers.projected_newton import Minimum

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 
 _MEMORY = 15
 _MOST_STEPS = 300

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.pools import blocks, log_loss, loss_curvature, loss_slopes, weighted_gram
 from stackweights.solvers.projected_newton import (
     Derivatives,

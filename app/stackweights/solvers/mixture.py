@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.pools import blocks
 from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, minimise
 

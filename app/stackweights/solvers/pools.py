@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, minimise
 
 _BLOCK_CELLS = 1 << 16

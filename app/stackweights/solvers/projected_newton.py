@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30

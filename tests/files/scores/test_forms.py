@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import stackweights
+from stackweights.core.limits import Limits
 from stackweights.files import read_fit_files
-from stackweights.limits import Limits
 from support.score_files import (
     MODELS,
     SAVED,

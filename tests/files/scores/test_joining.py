@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
+from stackweights.core.limits import Limits
 from stackweights.files import read_fit_files
-from stackweights.limits import Limits
 from support.score_files import N_ROWS, Sample, as_csv, as_npy, read, shuffled, sources
 
 SAMPLE = Sample((0, 1))

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import stackweights
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
+from stackweights.core.limits import Limits
 from stackweights.files import read_predict_files
-from stackweights.limits import Limits
 from support.score_files import MODELS, Sample, as_npy, as_npz, shuffled, sources
 
 TWO, THREE = Sample((0, 1)), Sample(("cat", "dog", "emu"))

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stackweights
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
+from stackweights.core.limits import Limits
 from stackweights.files import read_fit_files, read_npz, read_predict_files, read_raw_data
-from stackweights.limits import Limits
-from stackweights.request import parse_request
+from stackweights.fitting.request import parse_request
 from support.score_files import MODELS, Sample, as_csv, as_npy, as_npz
 
 LIMITS = Limits(cells=100_000, unpacked_bytes=10**7)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
 from support.score_files import N_ROWS, Sample, as_npy, as_npz, read, request_of, shuffled
 
 TWO, WORDS, THREE = Sample((0, 1)), Sample(("ham", "spam")), Sample(("cat", "dog", "emu"))

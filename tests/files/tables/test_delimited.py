@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stackweights.errors import InputError, LimitError
+from stackweights.core.errors import InputError, LimitError
+from stackweights.core.limits import Limits
 from stackweights.files import read_table
-from stackweights.limits import Limits
 
 NAN = float("nan")
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from stackweights.errors import InputError, LimitError
+from stackweights.core.errors import InputError, LimitError
+from stackweights.core.limits import Limits
 from stackweights.files import read_table
-from stackweights.limits import Limits
 
 
 def as_parquet(columns, **options):

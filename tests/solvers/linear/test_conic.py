@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from stackweights.errors import InputError
+from stackweights.core.errors import InputError
 from stackweights.solvers.linear import conic
 from stackweights.solvers.linear.objective import LOSSES, Objective
 from stackweights.solvers.linear.problem import Problem

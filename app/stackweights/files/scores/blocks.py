@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stackweights.errors import show, show_all, suggest
+from stackweights.core.errors import show, show_all, suggest
 from stackweights.files.labels import typed_labels
 from stackweights.files.names import is_named, model_name, name_key, says_prediction, says_score
 from stackweights.files.scores.class_groups import (
@@ -19,7 +19,7 @@ from stackweights.files.scores.class_groups import (
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import is_caret, is_tidymodels
 from stackweights.files.tables.table import Column
-from stackweights.profiles.labels import match_classes
+from stackweights.inputs.labels import match_classes
 
 _MLJAR_ENDING = re.compile(r"_0_for_.+_1_for_.+", re.IGNORECASE)
 _USE_IT = "--score-column would use it"

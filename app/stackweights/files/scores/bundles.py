@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stackweights.combiners.combiner import Combiner
-from stackweights.errors import InputError, show, show_all, suggest
-from stackweights.fields import Fields
+from stackweights.combiner.combiner import Combiner
+from stackweights.core.errors import InputError, show, show_all, suggest
+from stackweights.core.fields import Fields
+from stackweights.core.limits import Limits
 from stackweights.files.arrays import request_fields
 from stackweights.files.names import is_named
 from stackweights.files.roles import FileInput, Role
@@ -21,10 +22,9 @@ from stackweights.files.scores.structure import find_structure
 from stackweights.files.scores.truth import claim_label_columns, read_truth
 from stackweights.files.scores.values import row_fields
 from stackweights.files.sources import file_error
-from stackweights.limits import Limits
-from stackweights.profiles.labels import match_classes, read_classes
-from stackweights.profiles.reading import read_model_names
-from stackweights.request import FIELD_NAMES
+from stackweights.fitting.request import FIELD_NAMES
+from stackweights.inputs.classification import read_model_names
+from stackweights.inputs.labels import match_classes, read_classes
 
 _FIELD_OF_ROLE = {
     "id": "id",

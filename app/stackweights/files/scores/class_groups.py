@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stackweights.core.dataset import Floats, Label
 from stackweights.files.names import says_score
 from stackweights.files.tables.table import Column
-from stackweights.profiles.data import Floats, Label
 
 _GLANCE_ROWS = 2_000
 # H2O writes `p0`, and R puts an `X` before a name that starts with a digit.

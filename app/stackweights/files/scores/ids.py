@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from stackweights.core.dataset import Floats, Indices
 from stackweights.files.tables.numbers import Texts
 from stackweights.files.tables.table import Column
-from stackweights.profiles.data import Floats, Indices
 
 _EXACT_INTEGERS = 2.0**53
 _KEY_BYTES = 7

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, show, show_all
+from stackweights.core.dataset import Floats, Indices
+from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.limits import Limits
 from stackweights.files.names import is_named, name_key, rank_as, says_prediction
 from stackweights.files.scores.ids import ascends, sort_keys
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import counts_rows
 from stackweights.files.tables.table import Column
-from stackweights.limits import Limits
-from stackweights.profiles.data import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

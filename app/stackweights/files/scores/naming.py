@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from stackweights.errors import InputError, show, show_all
+from stackweights.core.errors import InputError, show, show_all
 from stackweights.files.names import model_name, name_key, split_source_name
 from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.joining import Part

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from stackweights.errors import InputError
-from stackweights.fields import Fields
+from stackweights.core.errors import InputError
+from stackweights.core.fields import Fields
 from stackweights.files.sources import Source
 
 NAMED_ROLES = ("id", "label", "fold", "group", "time", "weight", "model")

@@ -11,16 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, Notice, show, show_all
+from stackweights.core.dataset import Label
+from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.limits import Limits
 from stackweights.files.arrays import read_arrays, read_npy
 from stackweights.files.names import is_named, model_name, split_source_name
 from stackweights.files.roles import Role
 from stackweights.files.scores.options import FileOptions
 from stackweights.files.sources import Source, file_error, open_source, show_file
-from stackweights.files.tables.reading import parse_table
+from stackweights.files.tables.any_table import parse_table
 from stackweights.files.tables.table import Column, Table, check_width
-from stackweights.limits import Limits
-from stackweights.profiles.data import Label
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from stackweights.errors import InputError, show, suggest
+from stackweights.core.errors import InputError, show, suggest
 from stackweights.files.names import is_named, model_name, name_key, rank_as, says_score
 from stackweights.files.scores.options import FileOptions
 from stackweights.files.scores.sheets import Sheet

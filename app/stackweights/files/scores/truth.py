@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from stackweights.errors import InputError, show, show_all
+from stackweights.core.dataset import Indices, Label
+from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.limits import Limits
 from stackweights.files.labels import Labels, read_labels
 from stackweights.files.names import (
     model_name,
@@ -21,9 +23,7 @@ from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.sheets import Sheet, is_named_for_labels
 from stackweights.files.scores.structure import is_tidymodels
 from stackweights.files.tables.table import Column
-from stackweights.limits import Limits
-from stackweights.profiles.data import Indices, Label
-from stackweights.profiles.labels import match_classes
+from stackweights.inputs.labels import match_classes
 
 _MLJAR_TWO_CLASSES = re.compile(r"prediction_0_for_(.+)_1_for_(.+)", re.IGNORECASE)
 _MLJAR_CLASS = re.compile(r"prediction_(.+)", re.IGNORECASE)

@@ -6,15 +6,15 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, show
+from stackweights.core.dataset import Expected, Floats, Indices, Label
+from stackweights.core.errors import InputError, show
 from stackweights.files.labels import Labels, typed_labels
 from stackweights.files.scores.joining import Part
 from stackweights.files.scores.naming import Model
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.truth import class_positions
 from stackweights.files.tables.table import Column
-from stackweights.profiles.class_columns import read_class_columns
-from stackweights.profiles.data import Expected, Floats, Indices, Label
+from stackweights.inputs.class_columns import read_class_columns
 
 # Fewer rows may all be easy ones.
 _FEWEST_TELLING_ROWS = 30

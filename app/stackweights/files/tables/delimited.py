@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from stackweights.errors import Notice, show
+from stackweights.core.errors import Notice, show
+from stackweights.core.limits import Limits
+from stackweights.core.parallel import map_folds, thread_budget
 from stackweights.files.sources import CHUNK_BYTES, Content, show_file
 from stackweights.files.tables.encodings import WINDOWS, Encoding, find_encoding
 from stackweights.files.tables.layout import DELIMITERS, Layout, find_layout, split_rows
 from stackweights.files.tables.numbers import MISSING, Texts, has_fraction
 from stackweights.files.tables.table import Column, Table, tidy, to_floats
-from stackweights.limits import Limits
-from stackweights.parallel import map_folds, thread_budget
 
 _BATCH_CELLS = 500_000
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|summe|mean|average", re.IGNORECASE)

@@ -3,7 +3,7 @@
 import codecs
 from dataclasses import dataclass
 
-from stackweights.errors import InputError, show
+from stackweights.core.errors import InputError, show
 from stackweights.files.sources import Content
 
 _MARKS = (

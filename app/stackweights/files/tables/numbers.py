@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 
 Texts: TypeAlias = Any  # a pyarrow array of strings, null where a cell is empty
 

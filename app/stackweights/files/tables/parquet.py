@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from stackweights.core.limits import Limits
 from stackweights.files.sources import Content
 from stackweights.files.tables.table import Column, Table, check_width
-from stackweights.limits import Limits
 
 _BATCH_CELLS = 4_000_000
 _DELTA_TEXT = frozenset(("DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"))

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, Notice, show, suggest
+from stackweights.core.dataset import Floats, Indices
+from stackweights.core.errors import InputError, Notice, show, suggest
 from stackweights.files.names import name_key
 from stackweights.files.sources import file_error, show_file
 from stackweights.files.tables.numbers import (
@@ -20,7 +21,6 @@ from stackweights.files.tables.numbers import (
     marks_that_fit,
     parse_numbers,
 )
-from stackweights.profiles.data import Floats, Indices
 
 MOST_COLUMNS = 50_000
 _GLANCE_ROWS = 200

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from stackweights.core.dataset import Floats, Indices
 from stackweights.prior.meta.sample import Sample
-from stackweights.profiles.data import Floats, Indices
 
 BINS = 10
 _MOST_INDICATORS = 512

@@ -10,8 +10,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from stackweights.core.dataset import Floats, Indices
 from stackweights.prior.meta.names import COMPARED_LANDMARKS, Meta
-from stackweights.profiles.data import Floats, Indices
 
 _FOLDS = 3
 _ENOUGH_SCORED = 600  # no further fold runs once so many rows are scored

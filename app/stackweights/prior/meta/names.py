@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from stackweights.errors import InputError, show, suggest
-from stackweights.fields import Fields, single
+from stackweights.core.errors import InputError, show, suggest
+from stackweights.core.fields import Fields, single
 
 # Raise it whenever a definition changes: vectors of different versions are never compared.
 META_VERSION = 1

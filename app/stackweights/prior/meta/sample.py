@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.errors import InputError, show
-from stackweights.fields import as_list, single
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
+from stackweights.core.errors import InputError, show
+from stackweights.core.fields import as_list, single
 
 MOST_ROWS = 2_000
 MOST_COLUMNS = 256

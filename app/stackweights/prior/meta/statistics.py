@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from stackweights.core.dataset import Indices
 from stackweights.prior.meta.encoding import BINS, standardised
 from stackweights.prior.meta.names import QUANTILES, Meta
 from stackweights.prior.meta.sample import Sample
-from stackweights.profiles.data import Indices
 
 _MOST_PAIRED_COLUMNS = 40
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from stackweights.core.dataset import Floats, Indices
 from stackweights.prior.history import History
-from stackweights.profiles.data import Floats, Indices
 
 _TREES = 100
 _SMALLEST_LEAF = 3

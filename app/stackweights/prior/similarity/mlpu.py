@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from stackweights.core.dataset import Floats, Indices
 from stackweights.prior.meta.encoding import principal_axes
 from stackweights.prior.tasks import Task
-from stackweights.profiles.data import Floats, Indices
 
 RIDGE = 1e-4
 UNLABELLED_PER_TASK = 6

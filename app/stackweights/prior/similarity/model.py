@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.errors import InputError, Notice
+from stackweights.core.dataset import Floats
+from stackweights.core.errors import InputError, Notice
 from stackweights.prior.history import History
 from stackweights.prior.meta.names import META_VERSION, Meta
 from stackweights.prior.similarity.forest import Forest, fit_forest
 from stackweights.prior.similarity.mlpu import Mlpu, choose_pairs, fit_mlpu
 from stackweights.prior.similarity.scaler import Scaler
 from stackweights.prior.tasks import Task, digest
-from stackweights.profiles.data import Floats
 
 SIMILARITIES = ("mlpu", "forest", "cosine", "uniform")
 LARGEST_SEED = 2**32 - 1

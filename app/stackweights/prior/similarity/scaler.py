@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stackweights.core.dataset import Floats
 from stackweights.prior.meta.names import META_FEATURES, Meta
-from stackweights.profiles.data import Floats
 
 _RIDGE = 0.01  # several meta-features are functions of others
 _FILLING_ROUNDS = 5

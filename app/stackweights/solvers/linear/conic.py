@@ -7,8 +7,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from stackweights.errors import InputError, SolverError
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
+from stackweights.core.errors import InputError, SolverError
 from stackweights.solvers.linear.conic_terms import (
     Entries,
     Loss,

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.linear.least_squares import Moments
 from stackweights.solvers.linear.objective import Objective
 from stackweights.solvers.linear.problem import Problem

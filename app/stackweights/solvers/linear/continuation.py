@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.linear.margins import Margins
 from stackweights.solvers.linear.problem import TOLERANCE, Problem, Solution, certify
 

@@ -7,7 +7,7 @@ pass. The gap is the duality gap of the whole problem.
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.linear.continuation import scaled_sum_rule, solve_sample
 from stackweights.solvers.linear.hinge_dual import Restricted
 from stackweights.solvers.linear.hinge_strategy import Strategy

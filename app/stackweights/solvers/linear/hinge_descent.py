@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.compiling import compiled
 from stackweights.solvers.linear.hinge_dual import Restricted
 from stackweights.solvers.linear.kernels import add_row, inlined, margin, product

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 from stackweights.solvers.linear.rows import Rows
 
 

@@ -6,7 +6,7 @@ minimises that piecewise quadratic. Only the rows inside the band have curvature
 
 import numpy as np
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 from stackweights.solvers.linear.hinge_dual import Restricted
 from stackweights.solvers.linear.preconditioners import exact_inverse
 

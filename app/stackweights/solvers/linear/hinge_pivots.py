@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.compiling import compiled
 from stackweights.solvers.linear.hinge_dual import Restricted
 from stackweights.solvers.linear.kernels import add, add_row, dot, inlined, margin, product

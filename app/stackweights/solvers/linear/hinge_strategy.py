@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stackweights.profiles.data import Mask
+from stackweights.core.dataset import Mask
 from stackweights.solvers.linear.hinge_dual import Restricted
 from stackweights.solvers.linear.hinge_newton import solve_by_newton
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.compiling import OPTIONS, compiled
 
 # Numba compiles a helper anew for each literal, so callers pass constants as `np.intp`.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.linear.problem import TOLERANCE, Problem, Solution, certify
 from stackweights.solvers.linear.shifted_systems import solve_directly, solve_shifted
 from stackweights.solvers.linear.tying import Custom, PerClass, PerModel, Tying, flatten

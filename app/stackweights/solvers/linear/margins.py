@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.linear.rows import DenseRows, PairedRows, Rows
 from stackweights.solvers.linear.smooth_losses import at_precision
 from stackweights.solvers.linear.tying import Opposed, PerClass, PerModel, Tying, Untied, flatten

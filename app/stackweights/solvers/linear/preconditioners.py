@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.linear.margins import Margins
 from stackweights.solvers.linear.rows import Rows
 from stackweights.solvers.linear.tying import Untied, flatten

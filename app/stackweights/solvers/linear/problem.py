@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.linear.tying import Tying
 from stackweights.solvers.status import SolverStatus
 

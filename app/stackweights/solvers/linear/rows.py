@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 
 # Below these, direct solves are quicker than the reduction.
 _LEAST_ORDER = 20

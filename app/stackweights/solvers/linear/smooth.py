@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 from stackweights.solvers.linear.continuation import scaled_sum_rule, solve_sample
 from stackweights.solvers.linear.margins import Margins
 from stackweights.solvers.linear.preconditioners import (

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.profiles.data import Floats
+from stackweights.core.dataset import Floats
 
 
 class LossAt(ABC):

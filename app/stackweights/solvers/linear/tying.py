@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 
 # Up to here, one matrix product with the full weights beats skipping their zeros.
 _FEW_CLASSES = 8

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.soft_margin.screening import Rows, Survey, reduce_program, survey
 from stackweights.solvers.soft_margin.simplex import descend
 from stackweights.solvers.status import SolverStatus

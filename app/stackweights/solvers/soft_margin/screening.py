@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.compiling import compiled
 from stackweights.solvers.soft_margin.simplex import Terms
 

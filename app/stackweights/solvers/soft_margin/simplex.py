@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stackweights.profiles.data import Floats, Indices
+from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.compiling import compiled
 
 # What a basis slot holds when it is not a piece's number.

@@ -1,1 +1,0 @@
-"""The fitted combiner, and the methods that fit one."""

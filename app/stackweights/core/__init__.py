@@ -1,0 +1,1 @@
+"""What every layer shares: the data, errors, limits and threads."""

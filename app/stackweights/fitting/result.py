@@ -1,0 +1,61 @@
+"""The answer to a fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from stackweights.combiner.combiner import Combiner
+from stackweights.core.documents import read_document, write_document
+from stackweights.core.errors import Notice
+from stackweights.core.fields import Fields
+from stackweights.fitting.summary import summarise
+
+
+@dataclass(frozen=True, repr=False)
+class FitResult:
+    """A combiner, its report and the warnings. `id` is None unless a service stored it."""
+
+    id: str | None
+    combiner: Combiner
+    report: dict[str, Any]
+    warnings: list[Notice]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `POST /fit-weights` answers."""
+        return {
+            "id": self.id,
+            "combiner": self.combiner.to_dict(),
+            "report": self.report,
+            "warnings": [notice.to_dict() for notice in self.warnings],
+        }
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> "FitResult":
+        fields = Fields(document, "")
+        if "format" in fields:
+            fields.refuse("format", "This is a combiner without its report: use Combiner.load.")
+        fields.require("combiner", "report")
+        return cls(
+            fields.text("id", None),
+            Combiner.from_dict(fields.values["combiner"]),
+            dict(fields.nested("report").values),
+            [
+                Notice(str(record.values.get("code")), str(record.values.get("message")))
+                for record in fields.records("warnings")
+            ],
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the whole answer as JSON. `Combiner.load` reads the file too."""
+        write_document(path, self.to_dict())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "FitResult":
+        return cls.from_dict(read_document(path))
+
+    def __repr__(self) -> str:
+        return summarise(self.combiner, self.report, self.warnings).to_text()
+
+    def _repr_html_(self) -> str:
+        return summarise(self.combiner, self.report, self.warnings).to_html()

@@ -1,0 +1,1 @@
+"""What a combiner's document means: the arithmetic of each kind."""

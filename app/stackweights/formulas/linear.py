@@ -1,0 +1,68 @@
+"""The formula of the kind `linear`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.core.fields import Fields
+from stackweights.core.probabilities import softmax
+from stackweights.formulas.calibration import Calibration, read_calibration, write_calibration
+from stackweights.formulas.formula import spread_out
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFormula:
+    """Class scores linear in the scores as given; probabilities are their calibrated softmax."""
+
+    kind: ClassVar[str] = "linear"
+
+    weights: Floats  # [M], [M, N] or [N, M, N]
+    calibration: Calibration | None = None
+
+    def class_scores(self, scores: Floats) -> Floats:
+        """[n, N]"""
+        if self.weights.ndim == 3:
+            flat = self.weights.reshape(len(self.weights), -1)
+            return np.asarray(scores.reshape(len(scores), flat.shape[1]) @ flat.T)
+        if self.weights.ndim == 2:
+            return np.asarray(np.einsum("njk,jk->nk", scores, self.weights))
+        return np.asarray(self.weights @ scores)
+
+    def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
+        class_scores = self.class_scores(scores)
+        to_shares = self.calibration.apply if self.calibration else softmax
+        return class_scores, to_shares(class_scores)
+
+    def used(self) -> Mask:
+        return self._absolute_weights() > 0
+
+    def influence(self, data: Dataset) -> Floats:
+        # Probabilities share a scale. Percentages are 100 times it, and margins are measured by
+        # the typical range of a row, which is at most 1 for probabilities.
+        scales = np.array([100.0 if kind == "percent" else 1.0 for kind in data.score_types])
+        for j, kind in enumerate(data.score_types):
+            if kind == "margin":
+                scales[j] = data.weights @ np.ptp(data.scores[:, j], axis=1) or 1.0
+        return np.asarray(self._absolute_weights() * scales)
+
+    def _by_model(self) -> Floats:
+        return self.weights.swapaxes(0, 1) if self.weights.ndim == 3 else self.weights
+
+    def _absolute_weights(self) -> Floats:
+        by_model = self._by_model()
+        return np.asarray(np.abs(by_model).reshape(len(by_model), -1).sum(axis=1))
+
+    def widen(self, columns: Indices, n_models: int) -> Self:
+        wide = spread_out(self._by_model(), columns, n_models)
+        return replace(self, weights=wide.swapaxes(0, 1).copy() if wide.ndim == 3 else wide)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), **write_calibration(self.calibration)}
+
+    @classmethod
+    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+        shapes = (n_models,), (n_models, n_classes), (n_classes, n_models, n_classes)
+        return cls(fields.array("weights", *shapes), read_calibration(fields, n_classes))

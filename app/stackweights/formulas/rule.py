@@ -1,0 +1,92 @@
+"""The formula of the kind `rule`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.core.fields import Fields
+from stackweights.core.probabilities import normalise, softmax, to_probabilities
+from stackweights.core.scaling import Scaling
+from stackweights.formulas.calibration import Calibration, read_calibration, write_calibration
+from stackweights.formulas.formula import spread_out
+
+RULES = ("mean", "product", "max", "min", "median", "vote")
+# Keeps one model's zero from vetoing a class in the product rule.
+PRODUCT_FLOOR = 1e-12
+# Added to a rule's class shares before the logarithm that calibration takes.
+CALIBRATION_FLOOR = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class RuleFormula:
+    """A rule over the models' probabilities, normalised to class shares.
+
+    Only `mean` and `vote` use the size of a weight; the others use every model whose weight is
+    not zero. With a calibration, probabilities are that of `log(share + CALIBRATION_FLOOR)`.
+    """
+
+    kind: ClassVar[str] = "rule"
+
+    rule: str
+    weights: Floats  # [M] not negative
+    scaling: Scaling
+    calibration: Calibration | None = None
+
+    def class_scores(self, scores: Floats, score_types: Sequence[str]) -> Floats:
+        """[n, N] shares that sum to 1."""
+        used = np.flatnonzero(self.weights)
+        types = [score_types[j] for j in used.tolist()]
+        own = scores if len(used) == len(self.weights) else scores[:, used]
+        if self.rule == "vote":
+            # Counting whole votes first keeps ties exact.
+            votes = own.argmax(axis=2)[:, :, None] == np.arange(scores.shape[2])
+            return normalise((votes * self.weights[used, None]).sum(axis=1))
+        each = to_probabilities(own, types, self.scaling.select(used))
+        if self.rule == "mean":
+            return normalise(self.weights[used] @ each)
+        if self.rule == "product":
+            return softmax(np.log(each + PRODUCT_FLOOR).sum(axis=1))
+        return normalise(getattr(np, self.rule)(each, axis=1))
+
+    def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
+        shares = self.class_scores(scores, score_types)
+        if self.calibration is None:
+            return shares, shares
+        return shares, self.calibration.apply(np.log(shares + CALIBRATION_FLOOR))
+
+    def used(self) -> Mask:
+        return self.weights > 0
+
+    def influence(self, data: Dataset) -> Floats:
+        return self.weights
+
+    def widen(self, columns: Indices, n_models: int) -> Self:
+        return replace(
+            self,
+            weights=spread_out(self.weights, columns, n_models),
+            scaling=self.scaling.widen(columns, n_models),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rule": self.rule,
+            "weights": self.weights.tolist(),
+            **self.scaling.to_dict(),
+            **write_calibration(self.calibration),
+        }
+
+    @classmethod
+    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+        fields.require("rule")
+        weights = fields.array("weights", (n_models,))
+        if (weights < 0).any():
+            fields.refuse("weights", "A rule's weights cannot be negative.")
+        return cls(
+            fields.choice("rule", RULES, "mean"),
+            weights,
+            Scaling.from_fields(fields, n_models, n_classes),
+            read_calibration(fields, n_classes),
+        )

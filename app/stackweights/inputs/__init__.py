@@ -1,0 +1,1 @@
+"""Arrays, frames and JSON values as a checked `Dataset`."""

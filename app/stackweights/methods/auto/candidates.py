@@ -1,0 +1,149 @@
+"""The components that `auto` blends, each fitted on all rows and on every fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stackweights.core.dataset import Floats, Indices, row_blocks
+from stackweights.core.parallel import map_folds
+from stackweights.core.probabilities import normalise, softmax
+from stackweights.core.splits import Split
+from stackweights.formulas.blend import Component, LinearTerm
+from stackweights.formulas.formula import spread_out
+from stackweights.methods.auto.folds import Folds
+from stackweights.methods.auto.inputs import Inputs
+from stackweights.solvers.linear_pool import LinearPool
+from stackweights.solvers.mixture import fit_mixture
+from stackweights.solvers.projected_newton import Minimum
+
+# Tolerances are in summed log loss, where half a unit is what one weight gains by chance.
+FOLD_TOLERANCE = 0.2
+RELATIVE_TOLERANCE = 1e-5
+
+_WEIGHT_RIDGE = 5.0
+_POWER_RIDGE = 0.7
+_OFFSET_VARIANCE = 0.05
+_SMALLEST_POWER = 1e-9  # so that even a pool of noise uses its models
+_STARTING_MODELS = 16
+_COARSE_ROWS = 4_000
+_PLAIN_FLOOR = 1e-2  # of the calibrated pool's floor
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    component: Component  # with a share of 1, over all the data's models
+    held_out: Floats  # [tested, N] probabilities
+    minimum: Minimum | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    """The calibrated pool's [N, n] logits, which the correction starts from."""
+
+    logits: Floats
+    fold_logits: list[Floats]
+
+
+def tolerance_at(loss: float) -> float:
+    """For a fit on all rows. A loss below 1 means separable rows, where nothing is left to gain."""
+    return RELATIVE_TOLERANCE * max(loss, 1.0)
+
+
+def held_out_of(logits: list[Floats], folds: Folds, n_classes: int) -> Floats:
+    """[tested, N] probabilities from each fold's [N, n] logits."""
+    tested = [own.T[split.test] for own, split in zip(logits, folds.splits, strict=True)]
+    return softmax(np.concatenate([np.empty((0, n_classes)), *tested]))
+
+
+def class_frequencies(inputs: Inputs, folds: Folds) -> Candidate:
+    """Ignores the models. It takes over where they are noise, and caps the cost of a bad label."""
+    data = inputs.data
+
+    def logs(counts: Floats) -> Floats:
+        totals = np.bincount(data.labels, counts, data.n_classes).astype(np.float64)
+        return np.log(normalise(totals + 0.5))
+
+    shape = (data.n_classes, data.n_rows)
+    each = [np.broadcast_to(logs(folds.training_counts(s))[:, None], shape) for s in folds.splits]
+    return Candidate(Component(1.0, logs(folds.counts)), held_out_of(each, folds, data.n_classes))
+
+
+def plain_mean(inputs: Inputs, folds: Folds) -> Candidate:
+    """The best weighted mean of the probabilities as they are, for models that need no repair."""
+    data, columns, floor = inputs.data, inputs.columns, _PLAIN_FLOOR * inputs.floor
+    each = inputs.by_class(columns, lambda p: (p + floor) / (1 + floor * len(p)))
+    likelihoods = np.empty((len(columns), data.n_rows))
+    for rows in row_blocks(data.scores):
+        own = np.take_along_axis(each[:, :, rows], data.labels[None, None, rows], axis=0)
+        likelihoods[:, rows] = own[0] + floor
+    start = _starting_weights(len(columns))
+    if (coarse := _coarse_rows(data.n_rows)) is not None:
+        start = fit_mixture(likelihoods[:, coarse], folds.counts[coarse], start, 1.0).point
+    # The gap is of the first order in the weights' error, and the step's promise of the second.
+    best = fit_mixture(likelihoods, folds.counts, start, RELATIVE_TOLERANCE**1.5)
+
+    def fit_fold(split: Split) -> Floats:
+        found = fit_mixture(likelihoods, folds.training_counts(split), best.point, FOLD_TOLERANCE)
+        return np.log(found.point @ each + floor)
+
+    logits = map_folds(fit_fold, folds.splits, cells=each.size)
+    term = LinearTerm(
+        spread_out(best.point, columns, data.n_models), np.ones(data.n_models), floor, 1
+    )
+    component = Component(1.0, np.zeros(data.n_classes), term)
+    return Candidate(component, held_out_of(logits, folds, data.n_classes), best)
+
+
+def offset_ridge(inputs: Inputs, plain: Candidate) -> float:
+    """Tight, unless the models' class totals are further off than chance allows.
+
+    They are when the models were trained on rebalanced data.
+    """
+    data = inputs.data.thinned(500_000)
+    each = replace(inputs, data=data).probabilities(slice(None), np.arange(data.n_models))
+    rows = min(data.effective_rows, inputs.independent_rows)
+    expected = rows * (data.weights @ plain.component.apply(each)) + 0.5
+    observed = rows * data.class_shares + 0.5
+    excess = np.log(observed / expected) ** 2 - 2 / np.maximum(observed, expected)
+    return float(0.5 / (_OFFSET_VARIANCE + max(0.0, excess.mean())))
+
+
+def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candidate, Base]:
+    """A shrunken mean of the calibrated models, calibrated again. `ridge` is on the offsets."""
+    data, columns, floor = inputs.data, inputs.columns, inputs.floor
+
+    def sharpen(probabilities: Floats) -> Floats:
+        logs = inputs.exponents[:, None] * np.log(probabilities + floor)
+        powers = np.exp(logs - logs.max(axis=0))
+        return np.asarray(powers / powers.sum(axis=0))
+
+    each = inputs.by_class(columns, sharpen)
+    pool = LinearPool(each, data.labels, floor, inputs.centre, _WEIGHT_RIDGE, _POWER_RIDGE, ridge)
+    start = pool.start(_starting_weights(len(columns)))
+    if (coarse := _coarse_rows(data.n_rows)) is not None:
+        rough = replace(pool, probabilities=each[:, :, coarse].copy(), labels=data.labels[coarse])
+        start = rough.solve(folds.counts[coarse], start, 1.0).point
+    best = pool.solve(folds.counts, start, RELATIVE_TOLERANCE, RELATIVE_TOLERANCE / 2)
+
+    def fit_fold(split: Split) -> Floats:
+        found = pool.solve(folds.training_counts(split), best.point, FOLD_TOLERANCE)
+        return pool.logits(found.point)
+
+    base = Base(pool.logits(best.point), map_folds(fit_fold, folds.splits, cells=each.size))
+    weights, power, offsets = pool.unpack(best.point)
+    power = max(power, _SMALLEST_POWER)
+    term = LinearTerm(weights, inputs.exponents, floor, power).widen(columns, data.n_models)
+    held_out = held_out_of(base.fold_logits, folds, data.n_classes)
+    return Candidate(Component(1.0, offsets, term), held_out, best), base
+
+
+def _starting_weights(n_models: int) -> Floats:
+    """Equal on the best models. The solver brings the others in as they prove useful."""
+    return normalise((np.arange(n_models) < _STARTING_MODELS).astype(np.float64))
+
+
+def _coarse_rows(n_rows: int) -> Indices | None:
+    """Of large data, a sample whose solution is a cheap start."""
+    if n_rows < 4 * _COARSE_ROWS:
+        return None
+    return np.sort(np.random.default_rng(0).integers(n_rows, size=max(_COARSE_ROWS, n_rows // 16)))

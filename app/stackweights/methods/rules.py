@@ -1,0 +1,101 @@
+"""The fixed rules, the weighted vote and the best single model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.fields import Fields
+from stackweights.core.limits import Limits
+from stackweights.core.probabilities import normalise, to_probabilities
+from stackweights.core.scaling import Scaling
+from stackweights.formulas.calibration import Calibration
+from stackweights.formulas.decision import Decision
+from stackweights.formulas.formula import apply_in_blocks
+from stackweights.formulas.linear import LinearFormula
+from stackweights.formulas.rule import CALIBRATION_FLOOR, RuleFormula
+from stackweights.methods.calibration import fit_calibration
+from stackweights.methods.method import FitContext, Fitted, Method, Shape
+from stackweights.methods.rescaling import fit_scaling
+from stackweights.metrics.scoring import Metric
+
+FIXED_RULES = ("equal", "product", "max", "min", "median", "vote")
+
+
+def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
+    Fields(options, "method", allowed=())
+    if name in FIXED_RULES:
+        return FixedRule(name)
+    return BestSingle() if name == "best_single" else WeightedVote()
+
+
+@dataclass(frozen=True)
+class FixedRule:
+    name: str
+
+    def fit(self, data: Dataset, context: FitContext) -> Fitted:
+        rule = "mean" if self.name == "equal" else self.name
+        weights = np.full(data.n_models, 1 / data.n_models)
+        return Fitted(RuleFormula(rule, weights, fit_scaling(data)), {"name": self.name})
+
+
+class WeightedVote:
+    """Each model's vote counts in proportion to its out-of-fold accuracy."""
+
+    def fit(self, data: Dataset, context: FitContext) -> Fitted:
+        scaling = Scaling.neutral(data.n_models, data.n_classes)
+        accuracies = score_models(data, Metric("accuracy"), scaling)
+        formula = RuleFormula("vote", normalise(accuracies), scaling)
+        return Fitted(calibrate_rule(formula, data), {"name": "weighted_vote"})
+
+
+class BestSingle:
+    """The model that scores best on the metric."""
+
+    def fit(self, data: Dataset, context: FitContext) -> Fitted:
+        scaling = fit_scaling(data)
+        scores = score_models(data, context.metric, scaling)
+        formula = average_of([best_model(scores, context.metric, range(data.n_models))], scaling)
+        return Fitted(calibrate_rule(formula, data), {"name": "best_single"})
+
+
+def fit_base_rate(data: Dataset) -> Fitted:
+    """The class frequencies for every row. Half a row keeps an unseen class's loss finite."""
+    counts = data.class_shares * data.effective_rows + 0.5 * (data.class_shares == 0)
+    formula = LinearFormula(np.zeros(data.n_models), Calibration(1.0, np.log(counts)))
+    return Fitted(formula, {}, Decision(offsets=np.zeros(data.n_classes)))
+
+
+def average_of(models: Sequence[int], scaling: Scaling) -> RuleFormula:
+    """The plain mean of these models' probabilities."""
+    weights = np.zeros(len(scaling))
+    weights[list(models)] = 1 / len(models)
+    return RuleFormula("mean", weights, scaling)
+
+
+def best_model(scores: Floats, metric: Metric, among: Sequence[int]) -> int:
+    """The first model with the best of the [M] scores."""
+    return (max if metric.higher_is_better else min)(among, key=lambda j: float(scores[j]))
+
+
+def score_models(data: Dataset, metric: Metric, scaling: Scaling) -> Floats:
+    """[M] each model's own score, in the metric's natural sign."""
+    return np.array(
+        [metric.score(data, model_probabilities(data, j, scaling)) for j in range(data.n_models)]
+    )
+
+
+def model_probabilities(data: Dataset, model: int, scaling: Scaling) -> Floats:
+    """[n, N] one model's scores as probabilities."""
+    one = slice(model, model + 1)
+    own = to_probabilities(data.scores[:, one], data.score_types[one], scaling.select([model]))
+    return own[:, 0]
+
+
+def calibrate_rule(formula: RuleFormula, data: Dataset) -> RuleFormula:
+    """Add a calibration. A rule learns so little that its out-of-fold scores serve as held-out."""
+    sample = data.thinned(2_000_000)
+    shares, _ = apply_in_blocks(formula, sample.scores, sample.score_types)
+    return replace(formula, calibration=fit_calibration(np.log(shares + CALIBRATION_FLOOR), sample))

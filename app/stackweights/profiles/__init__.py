@@ -1,1 +1,0 @@
-"""Decision profiles, labels, validation splits and metrics."""

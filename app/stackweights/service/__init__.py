@@ -1,0 +1,1 @@
+"""The HTTP service: its operations, routes, storage and jobs."""

@@ -1,0 +1,87 @@
+"""The application: its routers, and what runs for as long as it does."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from stackweights.service.api import combiners, fits, jobs, pages, prior, status
+from stackweights.service.api.context import Service
+from stackweights.service.api.metrics import Metrics
+from stackweights.service.api.middleware import RequestMiddleware
+from stackweights.service.api.openapi import complete_openapi
+from stackweights.service.api.responses import install_error_handlers
+from stackweights.service.jobs.pool import Pool
+from stackweights.service.jobs.warm_up import load_readers
+from stackweights.service.jobs.worker import open_runner
+from stackweights.service.settings import Settings
+from stackweights.service.storage.database import Database
+from stackweights.service.storage.schema import RELEASE
+
+_ROUTERS = (
+    fits.router,
+    combiners.router,
+    jobs.router,
+    pages.router,
+    prior.router,
+    status.router,
+)
+_DESCRIPTION = """\
+Post classifiers' out-of-fold scores and the labels to `/fit-weights`. The answer holds the best
+combiner and an honest estimate of its gain; `/predict` applies it.
+
+Every error has the shape `{"error": {"code", "message", "field"}}`. Bodies may be sent with
+`Content-Encoding: gzip`.
+"""
+
+
+def create_app(settings: Settings, database: Database, stopping: asyncio.Event) -> FastAPI:
+    """`database` is migrated already. Setting `stopping` ends the taking of queued jobs."""
+    app = FastAPIOffline(
+        title="Stackweights",
+        version=RELEASE,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+        lifespan=partial(_lifespan, settings, database, stopping),
+    )
+    app.add_middleware(RequestMiddleware)
+    install_error_handlers(app)
+    for router in _ROUTERS:
+        app.include_router(router)
+    complete_openapi(app)
+    return app
+
+
+@contextlib.asynccontextmanager
+async def _lifespan(
+    settings: Settings, database: Database, stopping: asyncio.Event, _app: FastAPI
+) -> AsyncIterator[dict[str, Service]]:
+    async with open_runner(settings, database, stopping) as (runner, queue):
+        fit_pool, folder = runner.pool, runner.spool_folder
+        readers = Pool(
+            settings,
+            folder,
+            size=fit_pool.size,
+            max_waiting=settings.max_open_requests,
+            warm_up=load_readers if settings.warm_up else None,
+        )
+        await readers.start(count=1)
+        service = Service(
+            settings, database, Metrics(database, fit_pool), queue, folder, fit_pool, readers
+        )
+        # On Postgres, queued jobs are for `stackweights worker`.
+        consuming = None if database.is_postgres else asyncio.create_task(queue.consume(stopping))
+        try:
+            yield {"service": service}
+        finally:
+            stopping.set()
+            if consuming:
+                await consuming
+            await readers.close()

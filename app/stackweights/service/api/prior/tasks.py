@@ -1,0 +1,197 @@
+"""`/tasks`: the corpus of past tasks."""
+
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+
+from stackweights.core.errors import Notice, show
+from stackweights.core.fields import Fields
+from stackweights.prior.tasks import Task, export_tasks, parse_task
+from stackweights.service.api.access import requires
+from stackweights.service.api.context import CurrentService, PageOffset, PageSize
+from stackweights.service.api.openapi import documented_body
+from stackweights.service.api.prior import schemas, work
+from stackweights.service.api.receiving import JsonFields, RequestBody, read_with
+from stackweights.service.api.responses import json_response
+from stackweights.service.storage import corpus_tasks
+from stackweights.service.storage.corpus import load_prior
+
+router = APIRouter(tags=["corpus"])
+
+_Name = Annotated[str, Path(description="The task's name.", examples=["churn_2026"])]
+_Filter = Annotated[str | None, Query(description="Only the tasks that have this value.")]
+
+_SCORED = {
+    "family": "churn",
+    "domain": "finance",
+    "meta": {"n_samples": 7000, "n_features": 20, "n_classes": 2},
+    "metric": "log_loss",
+    "results": {"lightgbm": 0.412, "random_forest": 0.437, "house_net": 0.405},
+}
+_ORDERED = {"meta": schemas.SIZES, "orderings": [{"better": "svm_rbf", "worse": "decision_tree"}]}
+
+
+class Measurement(schemas.PriorRequest):
+    metric: str = Field("score", description="Margins are averaged within one metric.")
+    higher_is_better: bool | None = Field(None, description="Default: as the metric's name says.")
+    results: dict[str, float | None] = Field({}, description="By algorithm; null for a failed run.")
+
+
+class GivenOrdering(schemas.PriorRequest):
+    better: str
+    worse: str
+
+
+class TaskContent(Measurement):
+    """Give `results` for two algorithms or more, or `orderings`, or both."""
+
+    family: str | None = Field(None, description="Shared by tasks made from the same source data.")
+    domain: str | None = Field(None, description="MLPU learns that tasks of a domain are alike.")
+    orderings: list[GivenOrdering] = Field([], description="Wins that are known without scores.")
+    other_metrics: list[Measurement] = Field([], description="For `/soi` with `metric`.")
+    meta: schemas.MetaVector | None = None
+    meta_pca: schemas.MetaVector | None = None
+    meta_version: schemas.MetaVersion | None = None
+
+
+class NamedTask(TaskContent):
+    name: str = Field(min_length=1, max_length=200)
+
+
+class SavedTask(NamedTask):
+    warnings: list[schemas.PriorWarning]
+
+
+class TaskPage(BaseModel):
+    items: list[NamedTask]
+    total: int
+
+
+class TaskExport(schemas.PriorRequest):
+    format: Literal[1] = 1
+    tasks: list[NamedTask]
+
+
+class ImportAnswer(BaseModel):
+    added: int
+    replaced: int
+    skipped: int
+    unchanged: int = Field(description="Tasks that were already stored exactly so.")
+    warnings: list[schemas.PriorWarning]
+
+
+@router.get(
+    "/tasks", summary="List the tasks", dependencies=[requires("read")], response_model=TaskPage
+)
+def list_tasks(
+    service: CurrentService,
+    limit: PageSize = 200,
+    offset: PageOffset = 0,
+    family: _Filter = None,
+    domain: _Filter = None,
+) -> Response:
+    """By name."""
+    tasks = load_prior(service.database).select(family, domain)
+    items = [task.to_dict() for task in tasks[offset : offset + limit]]
+    return json_response({"items": items, "total": len(tasks)})
+
+
+@router.post(
+    "/tasks",
+    summary="Add a task",
+    dependencies=[requires("corpus")],
+    status_code=201,
+    response_model=SavedTask,
+    openapi_extra=documented_body(
+        NamedTask,
+        {
+            "scores": {"name": "churn_2025", **_SCORED},
+            "orderings from a paper": {"name": "table_3", **_ORDERED},
+        },
+    ),
+)
+def add_task(fields: JsonFields, service: CurrentService) -> Response:
+    """It counts in the next `/soi` and the next fit, with no training."""
+    task, warnings = parse_task(fields)
+    corpus_tasks.add_task(service.database, task)
+    return _saved(task, warnings, 201)
+
+
+@router.get(
+    "/tasks/export",
+    summary="Export the tasks",
+    dependencies=[requires("read")],
+    response_model=TaskExport,
+)
+def export(service: CurrentService, family: _Filter = None, domain: _Filter = None) -> Response:
+    return json_response(export_tasks(load_prior(service.database).select(family, domain)))
+
+
+@router.post(
+    "/tasks/import",
+    summary="Import tasks",
+    dependencies=[requires("corpus")],
+    response_model=ImportAnswer,
+    openapi_extra=documented_body(
+        TaskExport, {"one task": {"tasks": [{"name": "churn_2024", **_SCORED}]}}
+    ),
+)
+async def import_tasks(
+    request: Request,
+    body: RequestBody,
+    service: CurrentService,
+    on_conflict: Annotated[
+        corpus_tasks.OnConflict, Query(description="For a name that another task has.")
+    ] = "error",
+) -> Response:
+    """The body is what `GET /tasks/export` gives. An import that fails changes nothing."""
+    tasks, warnings = await read_with(request, service, work.read_export, body, service.limits)
+    store = corpus_tasks.import_tasks
+    counts = await run_in_threadpool(store, service.database, tasks, on_conflict)
+    return json_response({**counts, "warnings": [warning.to_dict() for warning in warnings]})
+
+
+@router.get(
+    "/tasks/{name:path}",
+    summary="Get a task",
+    dependencies=[requires("read")],
+    response_model=NamedTask,
+)
+def get_task(name: _Name, service: CurrentService) -> Response:
+    return json_response(corpus_tasks.load_task(service.database, name).to_dict())
+
+
+@router.put(
+    "/tasks/{name:path}",
+    summary="Replace a task, or add it",
+    dependencies=[requires("corpus")],
+    response_model=SavedTask,
+    responses={201: {"model": SavedTask, "description": "There was no task of that name."}},
+    openapi_extra=documented_body(TaskContent, {"scores": _SCORED}),
+)
+def put_task(name: _Name, fields: JsonFields, service: CurrentService) -> Response:
+    """A `name` in the body must be the one in the path."""
+    given = Fields(fields, "")
+    if given.text("name", name).strip() != name.strip():
+        given.refuse("name", f"The path names {show(name)}. Make them agree, or leave it out.")
+    task, warnings = parse_task({**fields, "name": name})
+    return _saved(task, warnings, 200 if corpus_tasks.put_task(service.database, task) else 201)
+
+
+@router.delete(
+    "/tasks/{name:path}",
+    summary="Delete a task",
+    dependencies=[requires("corpus")],
+    status_code=204,
+)
+def delete_task(name: _Name, service: CurrentService) -> None:
+    """A deleted task of the shipped corpus stays deleted, through restarts and upgrades."""
+    corpus_tasks.delete_tasks(service.database, [name])
+
+
+def _saved(task: Task, warnings: list[Notice], status: int) -> Response:
+    answer = task.to_dict() | {"warnings": [warning.to_dict() for warning in warnings]}
+    return json_response(answer, status, {"Location": f"/tasks/{quote(task.name, safe='')}"})

@@ -1,0 +1,127 @@
+"""From a body in any accepted form to the fields of a request."""
+
+import dataclasses
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from stackweights.core.errors import InputError, show
+from stackweights.core.fields import Fields
+from stackweights.core.limits import Limits
+from stackweights.service.bodies.body import Body
+from stackweights.service.bodies.json_text import decode_json
+from stackweights.service.bodies.multipart import Form, read_form
+
+_PIECE_BYTES = 1024**2
+_UNNAMED_PARTS = ("", "file", "files", "files[]", "scores")
+# In a form these are read as JSON. All other parts stay text, since a column may be named 1.
+_TYPED_PARTS = (
+    "prior",
+    "evaluate",
+    "store",
+    "seed",
+    "max_models",
+    "max_cost",
+    "threshold",
+    "by_position",
+)
+# A file sent under one of these names holds JSON, not scores.
+_JSON_PARTS = ("options", "combiner")
+
+
+def read_fields(body: Body, limits: Limits) -> Mapping[str, Any]:
+    """The fields of a JSON or `.npz` body."""
+    body = decompress(body, limits)
+    if body.kind == "npz":
+        from stackweights.files import read_npz
+
+        return read_npz(body.content, limits)
+    return Fields(decode_json(body.read(), limits), "").values
+
+
+def read_upload(body: Body, limits: Limits) -> tuple[list[tuple[str, bytes]], dict[str, Any]]:
+    """A form as the file readers take it: named files, and options."""
+    form = read_form(decompress(body, limits))
+    options = _read_options(form, limits)
+    sources = []
+    for part, filename, content in form.files:
+        if part == "labels":
+            _add_once(options, part, (filename, content))
+        elif part not in _JSON_PARTS:
+            sources.append((filename if part in _UNNAMED_PARTS else f"{part}={filename}", content))
+    if not sources:
+        message = "The form has no file of scores. Add one, as in curl -F files=@oof.csv."
+        raise InputError("missing_field", message, "files")
+    return sources, options
+
+
+def decompress(body: Body, limits: Limits) -> Body:
+    """Undo `Content-Encoding: gzip`. The size is counted first, so a bomb takes no memory."""
+    if not body.content_encoding:
+        return body
+    content = body.content
+    size = 0
+    try:
+        with gzip.open(io.BytesIO(content) if isinstance(content, bytes) else content) as file:
+            while piece := file.read(_PIECE_BYTES):
+                size += len(piece)
+                limits.check("unpacked_bytes", size)
+            file.seek(0)
+            return dataclasses.replace(body, content=file.read(size), content_encoding="")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        message = "The body is not whole gzip data. Compress it again, or drop Content-Encoding."
+        raise InputError("invalid_gzip", message) from None
+
+
+def fingerprint(body: Body, limits: Limits) -> str:
+    """A digest that a repeat of the request shares, whatever its boundary or gzip time stamp."""
+    body = decompress(body, limits)
+    digest = hashlib.sha256()
+    if body.kind == "multipart":
+        form = read_form(body)
+        files = [(*names, hashlib.sha256(content).digest()) for *names, content in form.files]
+        digest.update(ascii((files, sorted(form.values.items()))).encode())
+    else:
+        for piece in body.pieces():
+            digest.update(piece)
+    return digest.hexdigest()
+
+
+def _read_options(form: Form, limits: Limits) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    documents = [(part, content) for part, _, content in form.files if part in _JSON_PARTS]
+    for name, text in form.values.items():
+        if name in _TYPED_PARTS or name == "options" or _is_structured(name, text):
+            documents.append((name, text.encode()))
+        else:
+            _add_once(options, name, text)
+    for name, content in documents:
+        value = _decode_part(name, content, limits)
+        members = Fields(value, name).values if name == "options" else {name: value}
+        for member in members.items():
+            _add_once(options, *member)
+    return options
+
+
+def _is_structured(name: str, text: str) -> bool:
+    names_one_thing = name.endswith("_column") or name == "positive_class"
+    return not names_one_thing and text.lstrip()[:1] in ("[", "{")
+
+
+def _decode_part(name: str, content: bytes, limits: Limits) -> Any:
+    try:
+        return decode_json(content, limits)
+    except InputError as error:
+        if error.code != "invalid_json":
+            raise
+        message = error.message.replace("The body", f"The part {show(name)}", 1)
+        raise InputError(error.code, message, Fields({}, "").path(name)) from None
+
+
+def _add_once(options: dict[str, Any], name: str, value: Any) -> None:
+    if name in options:
+        raise InputError("repeated_key", f"The form gives {show(name)} twice. Give it once.")
+    options[name] = value

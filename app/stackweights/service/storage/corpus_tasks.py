@@ -1,0 +1,102 @@
+"""Adding, replacing and deleting the corpus's tasks."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import sqlalchemy as sa
+
+from stackweights.core.errors import ConflictError, InputError, NotFoundError, show, show_all
+from stackweights.prior.tasks import Task, check_name
+from stackweights.service.storage.corpus_tables import changing_corpus, corpus_tasks
+from stackweights.service.storage.database import Database
+
+OnConflict = Literal["error", "replace", "skip"]
+
+
+def insert_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
+    if tasks:
+        rows = [{"name": t.name, "digest": t.digest, "task": t.to_json()} for t in tasks]
+        connection.execute(corpus_tasks.insert(), rows)
+
+
+def stored_digests(connection: sa.Connection) -> dict[str, str]:
+    rows = connection.execute(sa.select(corpus_tasks.c.name, corpus_tasks.c.digest))
+    return {row.name: row.digest for row in rows}
+
+
+def load_task(database: Database, name: str) -> Task:
+    with database.read() as connection:
+        text = connection.scalar(sa.select(corpus_tasks.c.task).where(_is_named(name)))
+    if text is None:
+        raise _not_found(name)
+    return Task.from_json(text)
+
+
+def add_task(database: Database, task: Task) -> None:
+    with changing_corpus(database) as connection:
+        if connection.scalar(sa.select(corpus_tasks.c.name).where(_is_named(task.name))):
+            fix = "Rename this one, or replace that (PUT, replace=True or --replace)."
+            message = f"A task is already named {show(task.name)}. {fix}"
+            raise ConflictError("task_exists", message, "name")
+        insert_tasks(connection, [task])
+
+
+def put_task(database: Database, task: Task) -> bool:
+    """Store a task under its name, and say whether it replaced another."""
+    with changing_corpus(database) as connection:
+        replaced = connection.execute(corpus_tasks.delete().where(_is_named(task.name))).rowcount
+        insert_tasks(connection, [task])
+    return bool(replaced)
+
+
+def delete_tasks(database: Database, names: Sequence[str]) -> None:
+    """Delete all of them or, if one is not stored, none."""
+    with changing_corpus(database) as connection:
+        for name in dict.fromkeys(names):
+            if not connection.execute(corpus_tasks.delete().where(_is_named(name))).rowcount:
+                raise _not_found(name)
+
+
+def import_tasks(
+    database: Database,
+    tasks: Sequence[Task],
+    on_conflict: OnConflict,
+    fix: str = "Set 'on_conflict' to 'replace' or 'skip'.",
+) -> dict[str, int]:
+    """Store all of them or none, and count what happened. An identical task is no conflict."""
+    digests = [task.digest for task in tasks]
+    with changing_corpus(database) as connection:
+        stored = stored_digests(connection)
+        new = [task for task in tasks if task.name not in stored]
+        differing = [t for t, d in zip(tasks, digests, strict=True) if stored.get(t.name, d) != d]
+        if differing and on_conflict == "error":
+            raise ConflictError(
+                "task_exists",
+                f"The corpus has other tasks named {show_all(task.name for task in differing)}. "
+                f"Nothing was changed. {fix}",
+                "on_conflict",
+            )
+        replaced = differing if on_conflict == "replace" else []
+        if replaced:
+            doomed = corpus_tasks.delete().where(corpus_tasks.c.name == sa.bindparam("old"))
+            connection.execute(doomed, [{"old": task.name} for task in replaced])
+        insert_tasks(connection, new + replaced)
+    return {
+        "added": len(new),
+        "replaced": len(replaced),
+        "skipped": len(differing) - len(replaced),
+        "unchanged": len(tasks) - len(new) - len(differing),
+    }
+
+
+def _is_named(name: str) -> sa.ColumnElement[bool]:
+    """Text that no task can be named, which a driver might refuse, matches nothing."""
+    try:
+        return corpus_tasks.c.name == check_name(name, "name")
+    except InputError:
+        return sa.false()
+
+
+def _not_found(name: str) -> NotFoundError:
+    message = f"No task is named {show(name)}. GET /tasks and 'corpus list' show those stored."
+    return NotFoundError("task_not_found", message, "name")

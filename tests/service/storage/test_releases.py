@@ -1,0 +1,73 @@
+"""Combiner files and databases of every release still open, and mean what they meant."""
+
+import contextlib
+import gzip
+import json
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import psycopg
+import pytest
+
+from stackweights import Combiner, FitResult
+from stackweights.combiner.combiner import _KINDS
+from stackweights.core.limits import Limits
+from stackweights.report import render_report
+from stackweights.service.bodies.body import Body
+from stackweights.service.jobs.tasks import check_fit
+from stackweights.service.storage.attempts import claim_job
+from stackweights.service.storage.combiners import load_answer
+from stackweights.service.storage.corpus import load_prior
+from stackweights.service.storage.keys import find_key
+from stackweights.service.storage.schema import RELEASE, open_database
+
+RELEASES = Path(__file__).parents[2] / "releases"
+FILES = sorted(RELEASES.glob("*/combiners/*.json"))
+
+
+def expected_of(release):
+    return json.loads((release / "expected.json").read_text())
+
+
+def check_predictions(combiner, case):
+    labels, probabilities = combiner.predict_with_proba(case["scores"])
+    assert labels.tolist() == case["labels"]
+    np.testing.assert_allclose(probabilities, case["probabilities"], rtol=1e-9, atol=1e-12)
+
+
+def restore(release, back_end, url):
+    script = gzip.decompress((release / f"{back_end}.sql.gz").read_bytes()).decode()
+    if back_end == "sqlite":
+        with contextlib.closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(script)
+    else:
+        with psycopg.connect(url) as connection:
+            connection.execute(script)
+
+
+def test_this_release_has_left_a_file_of_every_kind():
+    files = (RELEASES / RELEASE / "combiners").iterdir()
+    assert {Combiner.load(path).kind for path in files} == set(_KINDS)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+def test_a_combiner_file_predicts_as_it_did(path):
+    check_predictions(Combiner.load(path), expected_of(path.parents[2])["combiners"][path.stem])
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def test_a_database_keeps_its_combiners_tasks_keys_and_queue(release, database_url):
+    back_end = "sqlite" if database_url.startswith("sqlite") else "postgres"
+    expected = expected_of(release)[back_end]
+    restore(release, back_end, database_url)
+    with contextlib.closing(open_database(database_url)) as database:
+        result = FitResult.from_dict(json.loads(load_answer(database, expected["combiner_id"])))
+        check_predictions(result.combiner, expected["case"])
+        assert "random_forest" in render_report(result)
+        assert "our_task" in {task.name for task in load_prior(database).tasks}
+        assert find_key(database, expected["key"]).scopes == ("read",)
+        given = claim_job(database, expected["queued_job"]).read_input()
+        check_fit(
+            Body(given.content_type, given.content_encoding, b"".join(given.pieces)), Limits()
+        )
