@@ -1,13 +1,37 @@
-"""The one exception family, and warnings. Codes are stable; messages may be reworded."""
+"""The one exception family, and warnings. Codes are stable; messages may be reworded.
+
+A message names an option as «max_models». That reads 'max_models' in Python and over HTTP, and
+another entrance puts its own flag or control there with `worded`.
+"""
 
 import difflib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 # What scikit-learn calls our fields.
 _USUAL_NAMES = {"random_state": "seed", "scoring": "metric", "cv": "folds", "y": "labels"}
 _SHOWN_CHARACTERS = 60
+_OPTION = re.compile("«([^«»]*)»")
+# Stand-ins for guillemets in a user's text, which must not be taken for an option's marks.
+_HIDE_MARKS, _SHOW_MARKS = str.maketrans("«»", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "«»")
+
+Wording = Callable[[str], str]  # from an option's name to what an entrance calls it
+
+
+def quoted(option: str) -> str:
+    return f"'{option}'"
+
+
+def word(template: str, wording: Wording = quoted) -> str:
+    """The text of a message, as one entrance says it."""
+    return _OPTION.sub(lambda found: wording(found[1]), template).translate(_SHOW_MARKS)
+
+
+def verbatim(text: str) -> str:
+    """Text from elsewhere, safe to put in a message."""
+    return text.translate(_HIDE_MARKS)
 
 
 class StackweightsError(Exception):
@@ -19,8 +43,12 @@ class StackweightsError(Exception):
         # Passing all three keeps the error picklable across worker processes.
         super().__init__(code, message, field)
         self.code = code
-        self.message = message
+        self.template = message
+        self.message = word(message)
         self.field = field
+
+    def worded(self, wording: Wording) -> str:
+        return word(self.template, wording)
 
     def __str__(self) -> str:
         return self.message
@@ -114,7 +142,7 @@ def error_from_response(status: int, body: Mapping[str, Any]) -> StackweightsErr
     detail = body["error"]
     fallback = InputError if 400 <= status < 500 else StackweightsError
     kind = _ERRORS_BY_CODE.get(detail["code"]) or _ERRORS_BY_STATUS.get(status, fallback)
-    error = kind(detail["code"], detail["message"], detail.get("field"))
+    error = kind(detail["code"], verbatim(detail["message"]), detail.get("field"))
     error.status = status
     return error
 
@@ -126,12 +154,19 @@ class Notice:
     code: str
     message: str
 
+    def __post_init__(self) -> None:
+        # The template is no field, so that a notice stays a code and a message to callers.
+        self.__dict__.update(template=self.message, message=word(self.message))
+
+    def worded(self, wording: Wording) -> str:
+        return word(self.__dict__["template"], wording)
+
     def to_dict(self) -> dict[str, str]:
         return {"code": self.code, "message": self.message}
 
 
 def show(value: object) -> str:
-    """Quote a user's value for a message: short, on one line, and never a whole payload."""
+    """Quote a user's value for a message's template: short, and on one line."""
     if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
         value = value.item()
     if value is None:
@@ -140,7 +175,7 @@ def show(value: object) -> str:
         return str(value).lower()
     if isinstance(value, str):
         cut = len(value) > _SHOWN_CHARACTERS
-        return repr(str(value[:_SHOWN_CHARACTERS]) + "…" * cut)
+        return verbatim(repr(str(value[:_SHOWN_CHARACTERS]) + "…" * cut))
     if isinstance(value, int) and abs(value) >= 10**_SHOWN_CHARACTERS:
         return "a huge integer"
     if isinstance(value, int | float):

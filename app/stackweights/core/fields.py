@@ -39,7 +39,7 @@ def check_text(text: str, field: str) -> str:
     if len(text) > _NAME_LENGTH or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
         raise InputError(
             "invalid_text",
-            f"'{field}' has {show(text)}. Use at most {_NAME_LENGTH:,} characters of valid "
+            f"«{field}» has {show(text)}. Use at most {_NAME_LENGTH:,} characters of valid "
             "Unicode, with no NUL.",
             field,
         )
@@ -55,7 +55,7 @@ class Fields:
     def __init__(self, values: Any, where: str, allowed: Collection[str] | None = None) -> None:
         values = single(values)
         if not isinstance(values, Mapping):
-            subject = f"'{where}'" if where else "The request"
+            subject = f"«{where}»" if where else "The request"
             raise InputError(
                 "invalid_value", f"{subject} is {show(values)}. Give an object.", where or None
             )
@@ -63,7 +63,7 @@ class Fields:
         self.where = where
         for name in values:
             if allowed is not None and name not in allowed:
-                place = f" in '{where}'" if where else ""
+                place = f" in «{where}»" if where else ""
                 raise InputError(
                     "unknown_field",
                     f"Unknown field {show(name)}{place}. {suggest(name, allowed)}",
@@ -81,12 +81,12 @@ class Fields:
     def refuse(self, name: str, fix: str) -> NoReturn:
         """Raise the error for an option with a wrong value."""
         value = show(single(self.values.get(name)))
-        raise InputError("invalid_value", f"'{self.path(name)}' is {value}. {fix}", self.path(name))
+        raise InputError("invalid_value", f"«{self.path(name)}» is {value}. {fix}", self.path(name))
 
     def require(self, *names: str) -> None:
         for name in names:
             if name not in self:
-                message = f"'{self.path(name)}' is missing. Add it."
+                message = f"«{self.path(name)}» is missing. Add it."
                 raise InputError("missing_field", message, self.path(name))
 
     def number(
@@ -150,7 +150,7 @@ class Fields:
         items = [single(item) for item in as_list(self.values[name])]
         for item in items:
             if not isinstance(item, str):
-                message = f"'{path}' has {show(item)}. Give a list of names as text."
+                message = f"«{path}» has {show(item)}. Give a list of names as text."
                 raise InputError("invalid_value", message, path)
         return tuple(check_text(item, path) for item in items)
 

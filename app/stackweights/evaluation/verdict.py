@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from stackweights.core.errors import show
+from stackweights.core.errors import show, word
 from stackweights.evaluation.intervals import Gain
 from stackweights.metrics.scoring import Metric
 
@@ -50,7 +50,7 @@ def describe_gains(
             "estimate": gain.estimate,
             "interval": [gain.low, gain.high],
             "claimed": gain.low > _NEGLIGIBLE,
-            "verdict": _sentence(gain, metric, rivals[name], asides.get(name, "")),
+            "verdict": word(_sentence(gain, metric, rivals[name], asides.get(name, ""))),
         }
         for name, gain in gains.items()
     }

@@ -103,6 +103,6 @@ def _check_width(combiner: Combiner, columns: int) -> None:
             "too_wide_for_sql",
             f"As SQL, {len(combiner.required_models):,} models and {len(combiner.classes):,} "
             f"classes need {columns:,} columns, and Postgres allows {_MOST_COLUMNS:,}. "
-            "Fit with 'max_models', or export as onnx or python.",
+            "Fit with «max_models», or export as onnx or python.",
             "format",
         )

@@ -24,7 +24,7 @@ class Guidance:
 def seek_guidance(request: FitRequest, prior: Callable[[], Prior] | None) -> Guidance:
     method = request.method
     if method.name not in _GUIDED_METHODS:
-        ignored = Notice("orderings_ignored", f"Method {method.name} takes no 'orderings'.")
+        ignored = Notice("orderings_ignored", f"Method {method.name} takes no «orderings».")
         return Guidance(warnings=(ignored,) if request.orderings else ())
     if request.orderings is not None:
         return Guidance(request.orderings, _strengths(request.orderings))

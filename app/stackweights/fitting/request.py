@@ -127,7 +127,7 @@ def _read_metric(fields: Fields, default: str) -> Metric:
     else:
         metric = Metric(fields.choice("metric", METRIC_NAMES, default))
     if metric.name == "recall_at_fpr" and metric.fpr is None:
-        message = '\'metric\' recall_at_fpr needs a rate: {"name": "recall_at_fpr", "fpr": 0.01}.'
+        message = '«metric» recall_at_fpr needs a rate: {"name": "recall_at_fpr", "fpr": 0.01}.'
         raise InputError("missing_field", message, "metric.fpr")
     return metric
 
@@ -139,7 +139,7 @@ def _read_budget(fields: Fields, models: tuple[str, ...], method: ChosenMethod) 
     if costs or "max_cost" in fields:
         for name in models:
             if name not in costs:
-                message = f"'costs' has nothing for model {show(name)}. Give every model's cost."
+                message = f"«costs» has nothing for model {show(name)}. Give every model's cost."
                 raise InputError("missing_field", message, "costs")
     budget = Budget(
         np.array([costs.get(name, 1.0) for name in models]),
@@ -198,13 +198,13 @@ def _check_orientation(fields: Fields, reading: Reading, metric: Metric) -> Iter
                 "wrong_positive_class",
                 f"{len(inverted)} of {data.n_models} models score far below chance for "
                 f"{show(positive)}, the last label in sorted order. If the scores are those of "
-                f"{show(other)}, set 'positive_class' to it (with two columns, set 'classes').",
+                f"{show(other)}, set «positive_class» to it (with two columns, set «classes»).",
                 "positive_class",
             )
         yield Notice(
             "positive_class_implied",
             f"{show(positive)} is taken as the positive class, because it sorts after "
-            f"{show(other)}. Set 'positive_class' to confirm or change that.",
+            f"{show(other)}. Set «positive_class» to confirm or change that.",
         )
     for name, area in inverted.items():
         yield inverted_notice(name, area, positive)
@@ -217,5 +217,5 @@ def _check_metric_suits(data: Dataset, metric: Metric) -> Iterator[Notice]:
         yield Notice(
             "uneven_classes",
             f"One class has {shares.max():.1%} of the rows and another {shares.min():.1%}, so "
-            "accuracy says little. Consider 'metric' balanced_accuracy, f1 or log_loss.",
+            "accuracy says little. Consider «metric» balanced_accuracy, f1 or log_loss.",
         )

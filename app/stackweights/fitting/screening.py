@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.errors import InputError, Notice, show, show_all, word
 from stackweights.fitting.request import FitRequest
 from stackweights.inputs.checks import find_constant_models, find_duplicate_models
 
@@ -39,7 +39,7 @@ def screen_models(request: FitRequest) -> Screening:
         warnings.append(Notice("duplicate_models", f"Models {names} have the same scores. {fate}"))
     candidates = tuple(j for j in varying if j not in spare)
     if not budget.affordable(candidates):
-        message = f"'max_cost' is {budget.max_cost:g}, which only buys constant models. Raise it."
+        message = f"«max_cost» is {budget.max_cost:g}, which only buys constant models. Raise it."
         raise InputError("invalid_value", message, "max_cost")
     twin_of = {j: twins for twins in duplicates for j in twins}
     return Screening(varying, candidates, twin_of, tuple(warnings))
@@ -61,4 +61,4 @@ def explain_unused(
         reason, message = "over_budget", "Other models add more within the budget."
     else:
         reason, message = "dominated", "It adds nothing to the models that are used."
-    return {"reason": reason, "message": message}
+    return {"reason": reason, "message": word(message)}

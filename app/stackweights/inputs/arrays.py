@@ -32,7 +32,7 @@ def named_columns(value: Any) -> dict[Any, Any] | None:
         # R leaves missing values out of a record, and adds row names as `_row`.
         keys = dict.fromkeys(key for record in value for key in record if key != "_row")
         if len(keys) * len(value) > 1_000 * (1 + sum(map(len, value))):
-            message = f"The {len(value)} records of 'scores' have {len(keys)} different keys."
+            message = f"The {len(value)} records of «scores» have {len(keys)} different keys."
             raise InputError("ragged_scores", f"{message} Give each the same keys.", "scores")
         return {key: [record.get(key) for record in value] for key in keys}
     return None
@@ -45,7 +45,7 @@ def check_distinct(names: Iterable[Any], field: str) -> None:
         if name in seen:
             raise InputError(
                 "repeated_model",
-                f"'{field}' has {len(listed)} names but only {len(set(listed))} distinct ones: "
+                f"«{field}» has {len(listed)} names but only {len(set(listed))} distinct ones: "
                 f"{show(name)} is repeated. Give each model its own name.",
                 field,
             )

@@ -51,8 +51,8 @@ def refuse_swapped_axes(scores: Floats) -> None:
     if over_models and not np.allclose(class_sum(glance), 1, atol=0.05):
         raise InputError(
             "axes_swapped",
-            "'scores' sums to 1 over the models and not over the classes, so those two axes look "
-            "swapped. Set 'layout' to sample_class_model, or to sample_model_class to insist.",
+            "«scores» sums to 1 over the models and not over the classes, so those two axes look "
+            "swapped. Set «layout» to sample_class_model, or to sample_model_class to insist.",
             "layout",
         )
 
@@ -85,7 +85,7 @@ def inspect_weights(data: Dataset) -> Iterator[Notice]:
     if data.effective_rows < min(_FEW_EFFECTIVE_ROWS, data.n_rows / 10):
         yield Notice(
             "uneven_weights",
-            f"A few rows hold most of 'sample_weight', so these {data.n_rows} rows count as "
+            f"A few rows hold most of «sample_weight», so these {data.n_rows} rows count as "
             f"{data.effective_rows:.1f} of equal weight. Cap the largest weights.",
         )
 
@@ -112,7 +112,7 @@ def inspect_scores(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
             yield Notice(
                 "axes_swapped",
                 f"The models' average has accuracy {counts.trace():.2f}, and {accuracy:.2f} with "
-                "the model and class axes swapped. Check 'layout'.",
+                "the model and class axes swapped. Check «layout».",
             )
             return
     order = counts.argmax(axis=0)
@@ -121,7 +121,7 @@ def inspect_scores(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
             "class_order",
             "The score columns fit the labels far better in the order "
             f"{show_all((classes[k] for k in order), most=30)}. If that is their order, "
-            "give it as 'classes'.",
+            "give it as «classes».",
         )
 
 
@@ -143,13 +143,13 @@ def inspect_guessed_types(data: Dataset, guessed: Sequence[int]) -> Iterator[Not
                 "score_type_uncertain",
                 f"Model {name} has probabilities but for {len(outside)} of its rows, such as "
                 f"{show(given[outside[0], np.abs(given[outside[0]]).argmax()])}, so it is read as "
-                f"{data.score_types[j]}. Correct those rows, or confirm it in 'score_types'.",
+                f"{data.score_types[j]}. Correct those rows, or confirm it in «score_types».",
             )
         elif not has_fractions(column) and len(np.unique(column)) == data.n_rows:
             yield Notice(
                 "score_type_uncertain",
                 f"Model {name} has a different whole number in every row, as an id does. Remove "
-                "it, or confirm that it is a score in 'score_types'.",
+                "it, or confirm that it is a score in «score_types».",
             )
 
 
@@ -157,5 +157,5 @@ def inverted_notice(name: str, area: float, positive: Label) -> Notice:
     return Notice(
         "inverted_model",
         f"Model {show(name)} has ROC AUC {area:.2f}, far below chance. It probably gives the score "
-        f"of the other class, not of {show(positive)}: flip it, or check 'positive_class'.",
+        f"of the other class, not of {show(positive)}: flip it, or check «positive_class».",
     )

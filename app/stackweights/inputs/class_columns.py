@@ -50,8 +50,8 @@ def _refuse_unnamed_classes(
     if len(own) > len(group) == len(expected.classes) and _sum_to(own, (1, 100)):
         raise InputError(
             "classes_needed",
-            f"Columns {show_all(own)} of 'scores' are one model's, but there are only {len(group)} "
-            f"classes ({show_all(expected.classes)}). Name every column's class in 'classes'.",
+            f"Columns {show_all(own)} of «scores» are one model's, but there are only {len(group)} "
+            f"classes ({show_all(expected.classes)}). Name every column's class in «classes».",
             "classes",
         )
 
@@ -76,7 +76,7 @@ def _are_shares(group: dict[Any, Any]) -> bool:
 
 def _stack(group: dict[Any, Any]) -> NDArray[Any]:
     """[columns, n]; empty unless they are columns of numbers."""
-    arrays = [to_array(values, "'scores'") for values in group.values()]
+    arrays = [to_array(values, "«scores»") for values in group.values()]
     if any(a.shape != (len(arrays[0]),) or a.dtype.kind not in "iuf" for a in arrays):
         return np.empty((0, 0))
     return np.array(arrays, dtype=np.float64)

@@ -45,7 +45,7 @@ def read_profiles(fields: Fields, limits: Limits) -> Reading:
     _refuse_names_for_values(fields)
     labels = read_labels(given["labels"])
     n_rows = len(labels.codes)
-    _check_several_classes(labels.values, "'labels' has")
+    _check_several_classes(labels.values, "«labels» has")
     limits.check("classes", len(labels.values), "labels", "Are these the class labels?")
     layout = fields.choice("layout", LAYOUTS, None)
     expected = _expect(fields, labels, _declared_classes(fields, labels))
@@ -120,7 +120,7 @@ def read_by_model(
     by_model = Fields({} if given is None else dict(given), path)
     for name in by_model.values:
         if name not in models:
-            message = f"'{path}' names {show(name)}, which is not a model. {suggest(name, models)}"
+            message = f"«{path}» names {show(name)}, which is not a model. {suggest(name, models)}"
             raise InputError("unknown_model", message, path)
     return {name: read(by_model, name) for name in models if name in by_model}
 
@@ -145,8 +145,8 @@ def _classes_of_columns(arranged: Arranged, seen: tuple[Label, ...]) -> tuple[La
         return tuple(type(seen[0])(k) for k in range(width))
     raise InputError(
         "classes_needed",
-        f"'scores' has {width} columns for each model, but 'labels' has {len(seen)} classes "
-        f"({show_all(seen)}). Name every column's class in 'classes', or check 'layout'.",
+        f"«scores» has {width} columns for each model, but «labels» has {len(seen)} classes "
+        f"({show_all(seen)}). Name every column's class in «classes», or check «layout».",
         "classes",
     )
 
@@ -168,7 +168,7 @@ def _refuse_names_for_values(fields: Fields) -> None:
     scores = fields.values["scores"]
     first = scores[0] if isinstance(scores, list | tuple) and scores else scores
     if isinstance(first, PathLike) or (isinstance(first, str) and first.endswith(_FILE_ENDINGS)):
-        message = f"'scores' names the file {show(str(first))}. Load it, or use `stackweights fit`."
+        message = f"«scores» names the file {show(str(first))}. Load it, or use `stackweights fit`."
         raise InputError("invalid_value", message, "scores")
 
 
@@ -182,7 +182,7 @@ def _check_several_classes(present: Sequence[Label], subject: str) -> None:
 def _weighted_rows(data: Dataset, classes: Sequence[Label]) -> Dataset:
     """Leave out rows of weight zero, and scale the other weights to sum to 1."""
     present = [name for name, share in zip(classes, data.class_shares, strict=True) if share > 0]
-    _check_several_classes(present, "The rows with scores and a 'sample_weight' above 0 have")
+    _check_several_classes(present, "The rows with scores and a «sample_weight» above 0 have")
     if data.weights.all():
         return replace(data, weights=data.weights / data.weights.sum())
     return data.take(np.flatnonzero(data.weights))
@@ -191,12 +191,12 @@ def _weighted_rows(data: Dataset, classes: Sequence[Label]) -> Dataset:
 def check_indexes_agree(given: Mapping[str, Any]) -> None:
     """Rows are paired by position, which pandas users do not expect of a reordered index."""
     values: list[tuple[str, str, Any]] = [
-        (field, f"'{field}'", given.get(field)) for field in ("labels", *_ROW_FIELDS)
+        (field, f"«{field}»", given.get(field)) for field in ("labels", *_ROW_FIELDS)
     ]
     if isinstance(given["scores"], Mapping):
         values += [("scores", f"model {show(m)}", part) for m, part in given["scores"].items()]
     else:
-        values.append(("scores", "'scores'", given["scores"]))
+        values.append(("scores", "«scores»", given["scores"]))
     indexed = [(field, shown, v.index) for field, shown, v in values if hasattr(v, "iloc")]
     for field, shown, index in indexed[1:]:
         _, first_shown, first = indexed[0]

@@ -68,7 +68,7 @@ def read_column(values: Any, field: str, rows: range | None = None) -> Column:
         if not (isinstance(value, str | int | float | date) and is_finite):
             raise InputError(
                 "missing_value" if value is None else "invalid_value",
-                f"'{field}' has {show(value)} at row {column.first_row(position)}. "
+                f"«{field}» has {show(value)} at row {column.first_row(position)}. "
                 "Give one text, number or boolean for each row.",
                 field,
             )
@@ -79,7 +79,7 @@ def check_length(field: str, length: int, n_rows: int) -> None:
     if length != n_rows:
         raise InputError(
             "length_mismatch",
-            f"'{field}' has {length} values, but 'labels' has {n_rows}. Give one for each row.",
+            f"«{field}» has {length} values, but «labels» has {n_rows}. Give one for each row.",
             field,
         )
 
@@ -93,7 +93,7 @@ def read_labels(values: Any, field: str = "labels") -> Column:
         elif isinstance(value, date) or value % 1 or abs(value) >= 2**63:
             raise InputError(
                 "invalid_label",
-                f"'{field}' has {show(value)} at row {column.first_row(position)}. Classes are "
+                f"«{field}» has {show(value)} at row {column.first_row(position)}. Classes are "
                 "texts, booleans or whole numbers; continuous targets cannot be combined here.",
                 field,
             )
@@ -105,10 +105,10 @@ def read_classes(values: Any, field: str = "classes") -> tuple[Label, ...]:
     column = read_labels(values, field)
     if len(column.values) < len(column.codes):
         repeated = column.values[int(np.bincount(column.codes).argmax())]
-        message = f"'{field}' names {show(repeated)} more than once. Name each class once."
+        message = f"«{field}» names {show(repeated)} more than once. Name each class once."
         raise InputError("repeated_class", message, field)
     if len(column.codes) < 2:
-        message = f"'{field}' has {len(column.codes)} values. Name at least two classes."
+        message = f"«{field}» has {len(column.codes)} values. Name at least two classes."
         raise InputError("one_class", message, field)
     return tuple(column.values[code] for code in column.codes)
 
@@ -120,7 +120,7 @@ def sorted_classes(labels: Column) -> tuple[Label, ...]:
         if kind != kinds[0]:
             raise InputError(
                 "mixed_labels",
-                f"'labels' mixes {show(labels.values[0])} with {show(labels.values[position])} "
+                f"«labels» mixes {show(labels.values[0])} with {show(labels.values[position])} "
                 f"(row {labels.first_row(position)}). Use one type for all labels.",
                 "labels",
             )
@@ -148,7 +148,7 @@ def find_class(value: Any, classes: Sequence[Label], field: str) -> int:
     value = _plain(value)
     position = match_classes([value], classes)[0]
     if position is None:
-        message = f"'{field}' is {show(value)}. Use one of the classes: {show_all(classes)}."
+        message = f"«{field}» is {show(value)}. Use one of the classes: {show_all(classes)}."
         raise InputError("unknown_class", message, field)
     return position
 
@@ -163,7 +163,7 @@ def encode_labels(labels: Column, classes: Sequence[Label]) -> tuple[Indices, tu
         if position is None:
             raise InputError(
                 "unknown_label",
-                f"Label {show(value)} at row {labels.first_row(index)} is not in 'classes' "
+                f"Label {show(value)} at row {labels.first_row(index)} is not in «classes» "
                 f"({show_all(classes)}). Add it there, or correct the label.",
                 "labels",
             )

@@ -37,11 +37,11 @@ def arrange(scores: Any, layout: str | None, expected: Expected) -> Arranged:
         return _arrange_named(
             dict(zip(model_names(len(scores), expected), scores, strict=True)), expected
         )
-    array = _order_axes(to_array(scores, "'scores'"), layout, expected)
+    array = _order_axes(to_array(scores, "«scores»"), layout, expected)
     _check_size(array, expected)
     names = model_names(array.shape[1], expected)
     if array.ndim == 3 and array.dtype.kind not in "biuf":
-        array = to_floats(array, "'scores'")
+        array = to_floats(array, "«scores»")
     parts = [array[:, j] for j in range(len(names))]
     return Arranged(parts, names, array if array.ndim == 3 else None)
 
@@ -66,8 +66,8 @@ def _refuse_square_list(arrays: Sequence[Any]) -> None:
     if len(arrays) > 1 and all(part is not None and len(part) == len(arrays) for part in arrays):
         raise InputError(
             "ambiguous_layout",
-            f"'scores' is a list of {len(arrays)} arrays of {len(arrays)} rows, so each could be a "
-            "model or a sample. Set 'layout' to model_sample_class or sample_model_class.",
+            f"«scores» is a list of {len(arrays)} arrays of {len(arrays)} rows, so each could be a "
+            "model or a sample. Set «layout» to model_sample_class or sample_model_class.",
             "layout",
         )
 
@@ -76,11 +76,11 @@ def _order_axes(array: NDArray[Any], layout: str | None, expected: Expected) -> 
     """[n, M] or [n, M, classes]."""
     n_classes = len(expected.classes)
     if array.ndim > 3:
-        _refuse_shape(array, "Give [sample][model][class], or name another order in 'layout'.")
+        _refuse_shape(array, "Give [sample][model][class], or name another order in «layout».")
     if layout == "sample_flat":
         if array.ndim != 2 or array.shape[1] % n_classes:
-            fix = f"With 'layout' sample_flat, each row needs {n_classes} values for each model."
-            _refuse_shape(array, f"{fix} If a class has no row, name them all in 'classes'.")
+            fix = f"With «layout» sample_flat, each row needs {n_classes} values for each model."
+            _refuse_shape(array, f"{fix} If a class has no row, name them all in «classes».")
     elif array.ndim == 3:
         ordered = array.transpose(_AXES.get(layout or "", (0, 1, 2)))
         return ordered[:, :, 0] if ordered.shape[2] == 1 else ordered
@@ -106,17 +106,17 @@ def _check_size(array: NDArray[Any], expected: Expected) -> None:
     if array.size == 0:
         _refuse_shape(array, "Give at least one row and one model.")
     if expected.n_rows not in (None, len(array)):
-        swapped = " If models come first, set 'layout' to model_sample_class."
+        swapped = " If models come first, set «layout» to model_sample_class."
         raise InputError(
             "length_mismatch",
-            f"'scores' has {len(array)} rows, but 'labels' has {expected.n_rows}. Give one label "
+            f"«scores» has {len(array)} rows, but «labels» has {expected.n_rows}. Give one label "
             f"for each row.{swapped * (array.shape[1] == expected.n_rows)}",
             "labels",
         )
 
 
 def _refuse_shape(array: NDArray[Any], fix: str) -> NoReturn:
-    raise InputError("invalid_shape", f"'scores' has shape {list(array.shape)}. {fix}", "scores")
+    raise InputError("invalid_shape", f"«scores» has shape {list(array.shape)}. {fix}", "scores")
 
 
 def model_names(n_models: int, expected: Expected) -> tuple[str, ...]:
@@ -124,11 +124,11 @@ def model_names(n_models: int, expected: Expected) -> tuple[str, ...]:
         return tuple(f"model_{j}" for j in range(n_models))
     if len(expected.models) != n_models:
         is_fit = expected.n_rows is not None
-        source = "'models'" if is_fit else "the combiner"
+        source = "«models»" if is_fit else "the combiner"
         raise InputError(
             "length_mismatch",
-            f"'scores' has {n_models} models, but {source} names "
-            f"{len(expected.models)}. Give the scores by model name, or check 'layout'.",
+            f"«scores» has {n_models} models, but {source} names "
+            f"{len(expected.models)}. Give the scores by model name, or check «layout».",
             "models" if is_fit else "scores",
         )
     return expected.models
@@ -147,14 +147,14 @@ def _arrange_named(columns: dict[str, Any], expected: Expected) -> Arranged:
     lengths = {name: len(part) for name, part in zip(names, parts, strict=True) if part is not None}
     first = next(iter(lengths))
     source, n_rows = (
-        ("'labels'", expected.n_rows)
+        ("«labels»", expected.n_rows)
         if expected.n_rows
         else (f"model {show(first)}", lengths[first])
     )
     for name, length in lengths.items():
         if length != n_rows or not length:
             message = (
-                f"Model {show(name)} has {length} rows in 'scores', and {source} has {n_rows}."
+                f"Model {show(name)} has {length} rows in «scores», and {source} has {n_rows}."
             )
             raise InputError("length_mismatch", f"{message} Give scores for every row.", "scores")
     return Arranged(parts, names, warnings=tuple(warnings))
@@ -162,16 +162,16 @@ def _arrange_named(columns: dict[str, Any], expected: Expected) -> Arranged:
 
 def _check_names(columns: dict[str, Any], names: Sequence[str], expected: Expected) -> None:
     if not names:
-        raise InputError("invalid_shape", "'scores' is empty. Give at least one model.", "scores")
+        raise InputError("invalid_shape", "«scores» is empty. Give at least one model.", "scores")
     unknown = [name for name in columns if name not in names]
     for name in names:
         if columns.get(name) is None and (expected.needed is None or name in expected.needed):
             hint = f" It also has {show_all(unknown)}: names must match." if unknown else ""
-            message = f"'scores' has nothing for model {show(name)}. Add its scores.{hint}"
+            message = f"«scores» has nothing for model {show(name)}. Add its scores.{hint}"
             raise InputError("missing_model", message, "scores")
     if unknown and expected.needed is None:
-        message = f"'scores' has model {show(unknown[0])}, which 'models' does not name."
-        raise InputError("unknown_model", f"{message} Add it there, or drop 'models'.", "models")
+        message = f"«scores» has model {show(unknown[0])}, which «models» does not name."
+        raise InputError("unknown_model", f"{message} Add it there, or drop «models».", "models")
 
 
 def _read_part(name: str, values: Any, expected: Expected, warnings: list[Notice]) -> NDArray[Any]:

@@ -23,18 +23,18 @@ def read_weights(values: Any, rows: range) -> Floats:
     field = "sample_weight"
     if values is None:
         return np.ones(len(rows))
-    weights = to_floats(to_array(values, f"'{field}'", field), f"'{field}'", field)
+    weights = to_floats(to_array(values, f"«{field}»", field), f"«{field}»", field)
     if weights.size != len(weights):
-        message = f"'{field}' has shape {list(weights.shape)}. Give one number for each row."
+        message = f"«{field}» has shape {list(weights.shape)}. Give one number for each row."
         raise InputError("invalid_shape", message, field)
     weights = weights.ravel()
     check_length(field, len(weights), rows.stop)
     weights = weights[rows.start :]
     for row in np.flatnonzero(~np.isfinite(weights) | (weights < 0))[:1]:
-        message = f"'{field}' has {show(weights[row])} at row {rows[row]}."
+        message = f"«{field}» has {show(weights[row])} at row {rows[row]}."
         raise InputError("invalid_weight", f"{message} Give finite weights of 0 or more.", field)
     if not weights.any():
-        message = f"All {len(rows)} values of '{field}' are zero. Give some rows a weight above 0."
+        message = f"All {len(rows)} values of «{field}» are zero. Give some rows a weight above 0."
         raise InputError("invalid_weight", message, field)
     weights = weights / weights.max()
     return np.where(weights < _NEGLIGIBLE_WEIGHT, 0.0, weights)
@@ -59,7 +59,7 @@ def read_time(values: Any, rows: range) -> Indices | None:
         if moment is None or isinstance(moment, datetime) != isinstance(moments[0], datetime):
             raise InputError(
                 "invalid_time",
-                f"'time' has {show(column.values[position])} at row {column.first_row(position)}. "
+                f"«time» has {show(column.values[position])} at row {column.first_row(position)}. "
                 "Give numbers for all rows, or ISO 8601 such as 2024-03-31T12:00:00Z for all.",
                 "time",
             )

@@ -73,7 +73,7 @@ def _fill(
             "invalid_shape",
             f"{subject} has one score per row, but there are {len(expected.classes)} classes. Give "
             "a score for each class, or its predicted labels. If each row holds all the models' "
-            "class scores, set 'layout' to sample_flat.",
+            "class scores, set «layout» to sample_flat.",
             "scores",
         )
     column = to_floats(part, subject)
@@ -125,8 +125,8 @@ def _check_width(name: str, width: int, expected: Expected) -> None:
         raise InputError(
             "class_count_mismatch",
             f"Model {show(name)} has {width} scores per row, but there are {len(classes)} classes "
-            f"({show_all(classes)}). Give a score for each class, name them all in 'classes', "
-            "or check 'layout'.",
+            f"({show_all(classes)}). Give a score for each class, name them all in «classes», "
+            "or check «layout».",
             "scores",
         )
 
@@ -200,6 +200,6 @@ def _refuse_range(scores: Floats, name: str, kind: str, first_row: int, positive
         "score_out_of_range",
         f"Model {show(name)} is of type {kind}, from 0 to {full:g}, but row {row + first_row} has "
         f"the score {value:g}. Give scores of that type, or "
-        "fit with 'score_types' set to margin or percent for it.",
+        "fit with «score_types» set to margin or percent for it.",
         "scores",
     )

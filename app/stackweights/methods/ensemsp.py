@@ -104,14 +104,14 @@ class EnsemSP:
         if self.name == "ensemsp" and not has_orderings and self.lambda2 != 0:
             yield Notice(
                 "no_orderings",
-                "No ordering applies to these models, so this fit is LPBoost. Give 'orderings', "
-                "or name the models' 'algorithms' for the prior.",
+                "No ordering applies to these models, so this fit is LPBoost. Give «orderings», "
+                "or name the models' «algorithms» for the prior.",
             )
         if not solution.has_margin:
             code, fix = "no_margin", "It cannot go lower: use method auto."
             if self.lambda1 is not None and self.lambda1 > 1:
                 code = "lambda1_too_large"
-                fix = "Lower 'lambda1', or leave it out to have it cross-validated."
+                fix = "Lower «lambda1», or leave it out to have it cross-validated."
             yield Notice(
                 code,
                 f"At lambda1 = {lambdas[0]:g} the optimal objective, {solution.objective:.3g}, is "

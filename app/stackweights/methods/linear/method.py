@@ -84,13 +84,13 @@ class Linear:
                 return strength, solution
         if self.strength is not None:
             message = (
-                f"'method.lambda' is {self.strength:g}, which makes every weight zero. Lower it."
+                f"«method.lambda» is {self.strength:g}, which makes every weight zero. Lower it."
             )
             raise InputError("all_weights_zero", message, "method.lambda")
         raise InputError(
             "all_weights_zero",
             "Every weight is zero at every lambda: no model's scores favour the true class. Check "
-            "the order of 'classes', or remove the constraint.",
+            "the order of «classes», or remove the constraint.",
             "method",
         )
 

@@ -130,7 +130,7 @@ def _read_positions(matrix: Fields, name: str, count: int, size: int) -> Indices
     if wrong.any():
         raise InputError(
             "invalid_value",
-            f"'{matrix.path(name)}' has {positions[wrong][0]:g}. Positions count from 0: "
+            f"«{matrix.path(name)}» has {positions[wrong][0]:g}. Positions count from 0: "
             f"give whole numbers up to {size - 1}.",
             matrix.path(name),
         )
