@@ -73,7 +73,7 @@ def _revisions() -> tuple[str, ...]:
 def _alembic_config() -> Config:
     """A wheel carries the revisions inside the package; a checkout has them at its top."""
     installed = _PACKAGE / "_migrations"
-    folder = installed if installed.is_dir() else _PACKAGE.parents[2] / "migrations"
+    folder = installed if installed.is_dir() else _PACKAGE.parents[1] / "migrations"
     config = Config()
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     return config
