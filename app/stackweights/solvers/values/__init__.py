@@ -1,0 +1,1 @@
+"""Weights for numeric predictions, under squared, absolute and pinball loss."""
