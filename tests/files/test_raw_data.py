@@ -43,7 +43,7 @@ def test_stray_text_among_numbers_is_reported():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("x,price\n1,0.5\n2,0.7\n", "--label-column"),
+        ("x,price\n1,0.5\n2,0.7\n", "'label_column'"),
         ("x,class\n1,0\n2,NA\n3,1\n", "'NA' in data row 2"),
         ("id,class\n1,a\n2,b\n", "Add the features"),
     ],

@@ -48,7 +48,10 @@ def test_limits_hold_for_all_files_together(limit):
         (lzma.compress(TABLE), "Unpack it first"),
         (pickle.dumps([0.5]), "pickle"),
         (gzip.compress(b"X\n\0\0\0\3"), "R data"),
-        (as_zip(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}), "Save the sheet as CSV"),
+        (
+            as_zip(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}),
+            "cannot be read as a workbook",
+        ),
         (as_zip(**{"a.csv": TABLE, "b.csv": TABLE}), "several files"),
         (as_npy([0.5]), "not a table"),
     ],

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stackweights.cli.console import print_table
-from stackweights.core.errors import InputError, StackweightsError, show
+from stackweights.core.errors import InputError, StackweightsError, show, word
 
 if TYPE_CHECKING:
     from stackweights.combiner.combiner import Combiner
@@ -30,6 +30,14 @@ _FLAGS = {
     "threshold": "--threshold",
     "decimal": "--decimal",
     "encoding": "--encoding",
+    "labels": "--labels",
+    "by_position": "--by-position",
+    "score_columns": "--score-column",
+    "ignore_columns": "--ignore-column",
+    **{
+        f"{r}_column": f"--{r}-column"
+        for r in ("id", "label", "fold", "group", "time", "weight", "model")
+    },
 }
 _QUOTED_FIELD = re.compile(rf"(?<![Mm]odel )(?<!olumn )(?<!class )'({'|'.join(_FLAGS)})'")
 
@@ -123,7 +131,7 @@ def _describe(roles: Sequence["Role"]) -> list[str]:
     elif first.role == "score" and first.model is not None:
         meaning = f"{model}, its confidence"
     else:
-        meaning = f"{first.role} ({first.reason})" if first.reason else first.role
+        meaning = f"{first.role} ({with_flags(word(first.reason))})" if first.reason else first.role
     return [_listed([role.column or "(unnamed)" for role in roles]), meaning]
 
 

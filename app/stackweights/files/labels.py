@@ -62,7 +62,7 @@ def _typed(texts: Sequence[str]) -> Sequence[Label]:
 
 def read_labels(table: Table, column: Column, limits: Limits) -> Labels:
     """The true labels, which every row must have."""
-    advice = "Name the column of class labels with --label-column."
+    advice = "Name the column of class labels with «label_column»."
     if column.has_fractions:
         numbers = table.numbers_of(column)
         row = int(np.argmax(np.floor(numbers) < numbers))

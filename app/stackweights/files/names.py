@@ -3,35 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-# Each role's names as `name_key` spells them, in groups from the surest to the least sure.
-_ROLE_NAMES = {
-    "id": (
-        r"rowindex|row_index|row_?ids?|row|row_?(num|number|no|nr|name|names)",
-        r"ids?|uuid|uid|guid|key|identifier",
-        r".+_id|id_.+|idx|index",
-    ),
-    "index": (r"|unnamed_\d+(_\d+)?|index_level_\d|level_0",),
-    "label": (
-        r"targets?|truth|obs|observed|actuals?|gt|gold|true|y_(true|obs|actual|train|test|val|valid)"
-        r"|ytrue|ground_?truth|(true|actual|gold|target|real)_(labels?|class|y|target|value)",
-        r"labels?|y",
-        r"class|classes|class_label|outcome|correct",
-    ),
-    "fold": (
-        r"((cv|oof|k|outer|test|val|valid)_?)?(folds?|splits?)(_?(id|no|num|number|index|idx))?",
-        r"resample|cv|(cv_)?partition",
-    ),
-    "repeat": (r"repeats?|rep|repetition|iteration|iter|seed",),
-    "model": (
-        r"wflow_id|config|model(_name|_id)?|learner|learner_id|algorithm|classifier|variable",
-    ),
-    "weight": (r"(sample|case|row)_weights?", r"weights?"),
-    # These are computed from the true label, so as scores they would give it away.
-    "measure": (r"(log_?)?loss|residual|entropy|(.+_)?(correct|error)",),
-    "group": (r"groups?|group_id",),
-    "time": (r"time|date|datetime|timestamp",),
-}
-_ROLE_PATTERNS = {role: list(map(re.compile, names)) for role, names in _ROLE_NAMES.items()}
+from stackweights.core.headings import ROLES, is_named, name_key
 
 # Words that say what a file or column holds, not which model wrote it.
 _FILLER = (
@@ -46,31 +18,17 @@ _PREDICTION_WORDS = re.compile(r"(^|_)(predict(ed|ions?)?|preds?|response|y_?hat
 _SCORE_WORDS = re.compile(
     r"(^|_)(probas?|probs?|probability|scores?|confidence|logits?|margins?|pct|percent)(_|$)"
 )
+_MEASURES = re.compile(r"(log_?)?loss|residual|entropy|(.+_)?(correct|error)")
 _EXTENSIONS = re.compile(
-    r"(\.(csv|tsv|tab|txt|dat|data|psv|arff|parquet|pq|npy|npz|gz|gzip|zip))+$", re.IGNORECASE
+    r"(\.(csv|tsv|tab|txt|dat|data|psv|arff|parquet|pq|feather|arrow|jsonl?|ndjson|xls[xmb]?|ods"
+    r"|npy|npz|gz|gzip|zip))+$",
+    re.IGNORECASE,
 )
-
-
-def name_key(name: str) -> str:
-    """A name without its case and punctuation: `Row ID`, `rowId` and `row.id` are `row_id`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-    return re.sub(r"[\W_]+", "_", spaced.casefold()).strip("_")
-
-
-def rank_as(role: str, name: str) -> int | None:
-    """How surely `name` means `role`, from 0 for the surest; None if it does not."""
-    key = name_key(name)
-    patterns = enumerate(_ROLE_PATTERNS[role])
-    return next((rank for rank, pattern in patterns if pattern.fullmatch(key)), None)
-
-
-def is_named(role: str, name: str) -> bool:
-    return rank_as(role, name) is not None
 
 
 def is_familiar(name: str) -> bool:
     """Whether this is a usual name for a column, and so evidence of a header."""
-    has_role = any(is_named(role, name) for role in _ROLE_PATTERNS)
+    has_role = any(is_named(role, name) for role in ROLES) or says_measure(name)
     return bool(name_key(name)) and (has_role or not model_name(name))
 
 
@@ -80,6 +38,10 @@ def says_prediction(name: str) -> bool:
 
 def says_score(name: str) -> bool:
     return bool(_SCORE_WORDS.search(name_key(name)))
+
+
+def says_measure(name: str) -> bool:
+    return bool(_MEASURES.fullmatch(name_key(name)))
 
 
 def model_name(name: str) -> str:

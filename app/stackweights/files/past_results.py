@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.headings import name_key
 from stackweights.core.limits import Limits
-from stackweights.files.names import name_key
 from stackweights.files.raw_data import read_raw_data
 from stackweights.files.sources import file_error
 from stackweights.files.tables.any_table import read_table
@@ -127,14 +127,14 @@ def describe_file(
         table = data.features, data.labels
         return compute_meta(*table), compute_meta_pca(*table), data.warnings
     except InputError as error:
-        raise file_error(str(path), error.code, f"cannot be described. {error.message}") from None
+        raise file_error(str(path), error.code, f"cannot be described. {error.template}") from None
 
 
 def _parse(fields: dict[str, Any], file: str) -> tuple[Task, list[Notice]]:
     try:
         return parse_task(fields)
     except InputError as error:
-        problem = f"has a fault in the row of {show(fields['name'])}. {error.message}"
+        problem = f"has a fault in the row of {show(fields['name'])}. {error.template}"
         raise file_error(file, error.code, problem) from None
 
 
@@ -146,7 +146,7 @@ def _gaps(empty: list[str], undescribed: list[str]) -> list[Notice]:
     if undescribed:
         message = (
             f"No data set was found for {show_all(undescribed)}. Without meta-features, a task "
-            "counts with the average similarity. Put each task's table in the --data folder."
+            "counts with the average similarity. Put each task's table in the folder of «data»."
         )
         warnings.append(Notice("no_meta_features", message))
     return warnings

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.core.errors import Notice, show
+from stackweights.core.headings import is_named, rank_as
 from stackweights.core.limits import Limits
 from stackweights.files.labels import read_labels
-from stackweights.files.names import is_named, rank_as
 from stackweights.files.roles import Role
 from stackweights.files.sources import Source, file_error, show_file
 from stackweights.files.tables.any_table import read_table
@@ -70,7 +70,7 @@ def _find_label(table: Table, warnings: list[Notice]) -> Column:
     if not named or (label is not last and rank_as("label", label.name) != 0):
         message = (
             f"Column {show(label.name)} of {show_file(table.file)} is taken for the labels. "
-            "Set --label-column to confirm or change that."
+            "Set «label_column» to confirm or change that."
         )
         warnings.append(Notice("label_column_guessed", message))
     return label
@@ -94,7 +94,7 @@ def _feature(table: Table, column: Column, warnings: list[Notice]) -> NDArray[An
         outcome = "the column is read as categories" if numbers is None else "it counts as missing"
         fix = f"That is not a number like the rest, so {outcome}."
         error = table.cell_error("not_a_number", column, column.stray_row, fix, "files")
-        warnings.append(Notice(error.code, error.message))
+        warnings.append(Notice(error.code, error.template))
     if numbers is not None:
         return numbers
     words, codes = column.distinct

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stackweights.core.dataset import Label
-from stackweights.core.errors import Notice
+from stackweights.core.errors import Notice, word
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Role:
     role: str
     model: str | None = None
     label: Label | None = None  # the class that a score is for
-    reason: str = ""  # why a column is ignored
+    reason: str = ""  # why a column is ignored, with options marked as in a message
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -28,7 +28,7 @@ class Role:
             "role": self.role,
             "model": self.model,
             "class": self.label,
-            "reason": self.reason or None,
+            "reason": word(self.reason) or None,
         }
 
 

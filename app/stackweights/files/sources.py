@@ -30,15 +30,18 @@ _KINDS = {
     b"PK\x05\x06": "zip",
     b"\x93NUMPY": "npy",
     b"PAR1": "parquet",
+    b"ARROW1": "feather",
+    b"\xd0\xcf\x11\xe0": "workbook",
 }
-_SPREADSHEET = "is a spreadsheet. Save the sheet as CSV."
 _FOREIGN: dict[bytes | tuple[bytes, ...], str] = {
-    b"\xd0\xcf\x11\xe0": _SPREADSHEET,
+    (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"): (
+        "is a picture, not a table. Give the scores as CSV, Parquet or a workbook."
+    ),
+    b"%PDF-": "is a PDF document, not a table. Give the scores as CSV, Parquet or a workbook.",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
         "is a pickle, which could run code and is never read. Save it as CSV, Parquet or .npy."
     ),
     (b"RDX2", b"RDX3", b"X\n\0"): "is an R data file. Save it with write.csv().",
-    b"ARROW1": "is a Feather file. Save it as Parquet or CSV.",
     (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", *(b"BZh%d1AY" % n for n in range(1, 10))): (
         "is compressed with neither gzip nor zip. Unpack it first."
     ),
@@ -60,6 +63,7 @@ class Content:
 
     name: str
     data: bytes | Path
+    is_workbook: bool = False  # a zip that starts like any other
 
     @property
     def size(self) -> int:
@@ -75,7 +79,9 @@ class Content:
 
     @property
     def kind(self) -> str:
-        """By content, never by extension: gzip, zip, npy, parquet or text."""
+        """By content, never by extension: one of `_KINDS`, or text."""
+        if self.is_workbook:
+            return "workbook"
         head = self.read(8)
         for marks, problem in _FOREIGN.items():
             if head.startswith(marks):
@@ -95,8 +101,8 @@ def open_source(source: Source, limits: Limits, spent: int = 0) -> Content:
         data = _check_path(name, data, limits, spent)
     content = Content(name, data)
     if content.kind == "gzip":
-        content = Content(name, _gunzip(content, limits, spent))
-    elif content.kind == "zip":
+        content = Content(name, gunzip(content, limits, spent))
+    if content.kind == "zip":
         content = _unzip_single_table(content, limits, spent)
     if content.size == 0:
         raise content.error("empty_file", "is empty. Give a file with rows.")
@@ -129,7 +135,8 @@ def _chunks(stream: IO[bytes] | gzip.GzipFile, limits: Limits, total: int) -> It
         yield chunk
 
 
-def _gunzip(content: Content, limits: Limits, spent: int) -> bytes:
+def gunzip(content: Content, limits: Limits, spent: int = 0) -> bytes:
+    """A large content is measured before it is kept, so that a bomb takes no memory."""
     # The size in the trailer wraps at 4 GiB and may lie: it can refuse a file, but not admit one.
     declared = int.from_bytes(content.read(4, max(0, content.size - 4)), "little")
     if declared <= content.size * _BEST_DEFLATE_RATIO:
@@ -187,11 +194,11 @@ def _check_directory_size(content: Content, limits: Limits) -> None:
 
 
 def _unzip_single_table(content: Content, limits: Limits, spent: int) -> Content:
-    """An .npz stays as it is."""
+    """An .npz or a workbook stays as it is."""
     with open_archive(content, limits, spent) as archive:
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if "[Content_Types].xml" in names or "mimetype" in names:
-            raise content.error("unsupported_file", _SPREADSHEET)
+            return Content(content.name, content.data, is_workbook=True)
         if all(name.endswith(".npy") for name in names):
             return content
         if len(names) > 1:

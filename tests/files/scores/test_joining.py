@@ -81,7 +81,7 @@ def test_a_file_without_ids_joins_only_where_the_order_is_clear():
     assert [warning.code for warning in found.warnings] == ["joined_by_position"]
     assert_rows_stay_together(found.fields)
     files = {"rf.csv": {**FIRST, "id": SAMPLE.ids[::-1]}, "svm.npy": as_npy(SVM)}
-    assert "--by-position" in refusal(files).message
+    assert "'by_position'" in refusal(files).message
     assert_rows_stay_together(read(files, by_position=True).fields)
     assert (
         "47 rows in 'svm.npy' and 48"
@@ -92,7 +92,7 @@ def test_a_file_without_ids_joins_only_where_the_order_is_clear():
 def test_a_renumbered_index_is_not_taken_for_the_other_files_ids():
     rf = shuffled({**FIRST, "id": np.arange(N_ROWS)})
     svm = as_csv(pd.DataFrame({"p": SVM[rf.index]}), index=True)
-    assert "--by-position" in refusal({"rf.csv": rf, "svm.csv": svm}).message
+    assert "'by_position'" in refusal({"rf.csv": rf, "svm.csv": svm}).message
 
 
 def test_an_unnamed_index_joins_with_its_like():

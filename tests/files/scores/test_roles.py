@@ -65,7 +65,7 @@ def test_a_column_that_might_be_scores_is_not_dropped_in_silence():
     files = {"oof.csv": {**BASE, "svm": percentages}}
     (warning,) = read(files).warnings
     assert "'svm'" in warning.message
-    assert "--score-column" in warning.message
+    assert "'score_columns'" in warning.message
     data = request_of(files, score_columns="svm").data
     assert data.score_types == ("probability", "percent")
     np.testing.assert_array_equal(data.scores[:, 1, 1], percentages)
@@ -190,7 +190,7 @@ def test_a_misspelt_label_is_named_with_its_row(sample):
 def test_numbered_labels_beside_named_columns_need_the_classes():
     for sample in (WORDS, THREE):
         files = {"oof.csv": {"y": sample.codes, **sample.by_class(0, "rf_{}")}}
-        assert "--classes" in refusal(files).message
+        assert "'classes'" in refusal(files).message
         request = request_of(files, classes=sample.classes)
         assert request.classes == sample.classes
         np.testing.assert_array_equal(request.data.labels, sample.codes)
@@ -201,7 +201,7 @@ def test_the_label_column_is_guessed_aloud_or_asked_for():
     found = read({"oof.csv": columns})
     assert (roles(found)["Survived"], codes(found)) == ("label", ["label_column_guessed"])
     files = {"oof.csv": {**columns, "tree": TWO.predicted(1)}}
-    assert "--label-column" in refusal(files).message
+    assert "'label_column'" in refusal(files).message
     assert read(files, label_column="survived").fields["models"] == ["rf", "tree"]
     assert refusal({"oof.csv": {"id": TWO.ids, "rf": RF}}).code == "labels_not_found"
 
@@ -254,7 +254,7 @@ def test_options_give_every_role():
         ({"label_colum": "target"}, "Did you mean 'label_column'?"),
         ({"label_column": "rf"}, "Labels are words or whole numbers"),
         ({"score_columns": "rf=rf:2"}, "no class '2'"),
-        ({"folds": [0, 1]}, "--fold-column"),
+        ({"folds": [0, 1]}, "'fold_column'"),
         ({"decimal": ";"}, "'decimal' is ';'"),
         ({"encoding": "hex"}, "'encoding' is 'hex'"),
     ],

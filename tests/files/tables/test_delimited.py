@@ -88,7 +88,7 @@ def test_spellings_of_numbers(cells, expected):
 def test_an_ambiguous_comma_asks_for_the_decimal_mark():
     text = "id\tx\na\t1,234\nb\t5,678\n"
     table = table_of(text)
-    with pytest.raises(InputError, match=r"'1,234' in data row 1.*--decimal"):
+    with pytest.raises(InputError, match=r"'1,234' in data row 1.*'decimal'"):
         table.numbers_of(table.column("x"))
     assert columns_of(text, decimal=",")["x"] == [1.234, 5.678]
     assert columns_of(text, decimal=".")["x"] == [1234, 5678]
@@ -110,8 +110,9 @@ def test_a_footer_is_skipped_with_a_warning(last):
         ("id,p\n1,0.5\n2,0,5\n3,0.5\n4,0.5\n", "3 fields on line 3"),
         ('p,y\n0.5,a\n0.5,"b\n0.5,c\n', "unclosed quote or a huge field on line 3"),
         ('{"scores": [[0.5]]}', "JSON"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither text"),
-        (b"\xff\xfei\0d\0\n\0001", "--encoding"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is a picture, not a table"),
+        (b"\x7fELF\2\1\1\0\0\0", "neither text"),
+        (b"\xff\xfei\0d\0\n\0001", "'encoding'"),
         ("@relation r\n@attribute a real\n@data\n{0 1}\n", "sparse"),
         ("a," * 60_000, "60,001 columns"),
     ],
@@ -136,7 +137,32 @@ def test_a_surprise_after_the_sampled_lines_is_read_right(line, value):
 def test_another_encoding_can_be_named():
     text = "id,класс\n1,кот\n2,пёс\n"
     assert columns_of(text.encode("cp1251"), encoding="cp1251")["класс"] == ["кот", "пёс"]
-    assert table_of(text.encode("cp1251")).form == "commas, cp1252"
+    assert columns_of(text.encode("utf-16"), encoding="cp1251")["класс"] == ["кот", "пёс"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "спам"),
+        ("koi8_r", "нет"),
+        ("cp1253", "ναι"),
+        ("shift_jis", "正常"),
+        ("gbk", "正常"),
+    ],
+)
+def test_another_alphabet_is_not_garbled_in_silence(encoding, word):
+    content = f"id,y\n1,{word}\n2,{word}\n".encode(encoding)
+    with pytest.raises(InputError, match="with 'encoding'"):
+        table_of(content)
+    assert columns_of(content, encoding=encoding)["y"] == [word, word]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("heading", ["BMI", "ID3"])  # how bitmaps and MP3 files start
+@pytest.mark.parametrize("word", ["é", "größe", "€5", "½", "Þórðar", "décidée"])
+def test_one_accent_in_the_last_bytes_is_read_right(word, heading, encoding):
+    columns = columns_of(f"{heading},y\n0.5,a\n0.25,{word}".encode(encoding))
+    assert columns == {heading: [0.5, 0.25], "y": ["a", word]}
 
 
 @pytest.mark.parametrize("row", ["1,2,3,4\n", ",,,\n", "1\n"])

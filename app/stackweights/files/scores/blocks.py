@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stackweights.core.errors import show, show_all, suggest
+from stackweights.core.headings import is_named, name_key
 from stackweights.files.labels import typed_labels
-from stackweights.files.names import is_named, model_name, name_key, says_prediction, says_score
+from stackweights.files.names import model_name, says_measure, says_prediction, says_score
 from stackweights.files.scores.class_groups import (
     ClassNames,
     are_shares,
@@ -22,7 +23,7 @@ from stackweights.files.tables.table import Column
 from stackweights.inputs.labels import match_classes
 
 _MLJAR_ENDING = re.compile(r"_0_for_.+_1_for_.+", re.IGNORECASE)
-_USE_IT = "--score-column would use it"
+_USE_IT = "«score_columns» would use it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,7 @@ def _matrix_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
         if len(columns) != len(order) or None in order:
             problem = f"has {len(columns)} scores in each row, for the classes {show_all(classes)}."
             raise sheet.error(
-                "classes_needed", f"{problem} Name each column's class with --classes.", "classes"
+                "classes_needed", f"{problem} Name each column's class with «classes».", "classes"
             )
         blocks.append(Block(name, _stem(name, setting), dict(zip(order, columns, strict=True))))
     return blocks
@@ -166,7 +167,7 @@ def _has_unique_ids(sheet: Sheet) -> bool:
 def _single(sheet: Sheet, column: Column, setting: Setting, is_alone: bool) -> Block | None:
     stem = _stem(column.name, setting)
     is_expected = column.name in (setting.models or ()) or stem in (setting.models or ())
-    if is_named("measure", column.name) and not is_expected:
+    if says_measure(column.name) and not is_expected:
         sheet.ignore(column, f"a measure of the predictions; {_USE_IT}")
         return None
     if _is_vote(column, setting):
@@ -284,6 +285,6 @@ def _refuse_hidden_classes(sheet: Sheet, blocks: Sequence[Block], setting: Setti
             raise sheet.error(
                 "classes_needed",
                 f"has columns {show_all(c.name for c in family)} that sum to 1, but the labels are "
-                f"{show_all(setting.names.classes)}. Name the classes in order with --classes.",
+                f"{show_all(setting.names.classes)}. Name the classes in order with «classes».",
                 "classes",
             )

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.errors import InputError, show, show_all, suggest
 from stackweights.core.fields import Fields
+from stackweights.core.headings import is_named
 from stackweights.core.limits import Limits
 from stackweights.files.arrays import request_fields
-from stackweights.files.names import is_named
 from stackweights.files.roles import FileInput, Role
 from stackweights.files.scores.joining import Part, join
 from stackweights.files.scores.options import FileOptions
@@ -57,7 +57,7 @@ def for_fit(
         roles += sheet.listed_roles()
         forms[sheet.table.file] = f"{sheet.table.n_rows:,} rows; {sheet.table.form}"
     if "labels" not in found:
-        problem = "has no array 'labels'. Name it with --label-column, or give --labels FILE."
+        problem = "has no array 'labels'. Name it with «label_column», or give a file in «labels»."
         raise file_error(bundle.file, "labels_not_found", problem, "labels")
     return FileInput({**found, **given}, roles, [w for s in sheets for w in s.warnings], forms)
 
@@ -71,7 +71,7 @@ def _read_labels_file(sheet: Sheet, options: FileOptions, limits: Limits) -> dic
         problem = "is not in the order of its ids, and the scores have none."
         raise sheet.error(
             "missing_id",
-            f"{problem} Set --by-position if their rows are in one order.",
+            f"{problem} Set «by_position» if their rows are in one order.",
             "by_position",
         )
     in_place = join([whole], by_position=True, keeps_order=False)
@@ -120,7 +120,7 @@ def _by_name(
         scores = scores.reshape(len(scores), len(names), scores[:1].size // len(names))
     if not is_array or scores.shape[axis] != len(names):
         problem = f"names {len(names)} models, which do not fit the shape of its scores."
-        raise file_error(bundle.file, "length_mismatch", f"{problem} Check --layout.", "models")
+        raise file_error(bundle.file, "length_mismatch", f"{problem} Check «layout».", "models")
     return dict(zip(names, np.moveaxis(scores, axis, 0), strict=True))
 
 
@@ -153,7 +153,7 @@ def _read(
     found = request_fields(arrays, limits)
     if "scores" not in found:
         problem = (
-            f"has no array 'scores' among {show_all(bundle.arrays)}. Name it with --score-column."
+            f"has no array 'scores' among {show_all(bundle.arrays)}. Name it with «score_columns»."
         )
         raise file_error(bundle.file, "scores_not_found", problem, "score_columns")
     is_fit = "labels" in wanted

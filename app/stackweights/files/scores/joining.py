@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from stackweights.core.dataset import Floats, Indices
 from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.headings import is_named, name_key, rank_as
 from stackweights.core.limits import Limits
-from stackweights.files.names import is_named, name_key, rank_as, says_prediction
+from stackweights.files.names import says_prediction
 from stackweights.files.scores.ids import ascends, sort_keys
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import counts_rows
@@ -128,7 +129,7 @@ def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
     if np.isnan(keys).any():
         if is_alone:
             return False
-        fix = "Give every row an id, or pair the rows in order with --by-position."
+        fix = "Give every row an id, or pair the rows in order with «by_position»."
         raise sheet.table.cell_error(
             "missing_id", column, rows[np.isnan(keys)][0], fix, "id_column"
         )
@@ -143,9 +144,9 @@ def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
     example = show(column.cells[rows[counts.argmax()]].as_py())
     found = f"{int((counts > 1).sum()):,} rows of {part.shown} share an id, such as {example}."
     if not is_alone:
-        fix = "Name a unique column with --id-column, or the models' with --model-column."
+        fix = "Name a unique column with «id_column», or the models' with «model_column»."
         raise InputError("repeated_id", f"{found} {fix}", "id_column")
-    fix = "If they are different models' rows, set --model-column; if a group, --group-column."
+    fix = "If they are different models' rows, set «model_column»; if a group, «group_column»."
     sheet.warn("repeated_id", f"{found} Each counts as a row of its own. {fix}")
     return False
 
@@ -169,7 +170,7 @@ def _locate(part: Part, keys: Floats, first: Part, known: Floats, first_keys: Fl
             findings.append(f"{count:,} in {owner.shown} ({examples}) not in {other.shown}")
     message = f"The ids do not match: {', and '.join(findings)}."
     raise InputError(
-        "id_mismatch", f"{message} Give the same rows, or set --id-column.", "id_column"
+        "id_mismatch", f"{message} Give the same rows, or set «id_column».", "id_column"
     )
 
 
@@ -184,7 +185,7 @@ def _check_position(part: Part, others: Sequence[Part], is_joined: bool) -> None
         raise sheet.error(
             "missing_id",
             f"has no id column, and the rows of {shuffled[0].shown} are not in the order of its "
-            "ids. Add the ids, or set --by-position if all files have their rows in one order.",
+            "ids. Add the ids, or set «by_position» if all files have their rows in one order.",
             "by_position",
         )
     if is_joined:
@@ -209,8 +210,8 @@ def _check_same_order(part: Part, first: Part) -> None:
             raise InputError(
                 "missing_id",
                 f"Column {show(column.name)} has another order in {part.shown} than in "
-                f"{first.shown}. Name the ids with --id-column (once for each part of an id), or "
-                "set --by-position.",
+                f"{first.shown}. Name the ids with «id_column» (once for each part of an id), or "
+                "set «by_position».",
                 "id_column",
             )
 

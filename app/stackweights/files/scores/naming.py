@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from stackweights.core.errors import InputError, show, show_all
-from stackweights.files.names import model_name, name_key, split_source_name
+from stackweights.core.headings import name_key
+from stackweights.files.names import model_name, split_source_name
 from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.joining import Part
 from stackweights.files.scores.structure import is_caret

@@ -34,7 +34,7 @@ def split_options(options: Mapping[str, Any]) -> tuple[FileOptions, dict[str, An
     """The file options, and the rest."""
     fields = Fields(options, "")
     if "scores" in fields:
-        message = "'scores' is given beside files of scores. Give one or the other."
+        message = "«scores» is given beside files of scores. Give one or the other."
         raise InputError("repeated_field", message, "scores")
     labels = options.get("labels")
     if labels is not None and not _is_source(labels):

@@ -10,10 +10,10 @@ from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Expected, Floats, Label
 from stackweights.core.errors import InputError, Notice, show, show_all
 from stackweights.core.fields import Fields
+from stackweights.core.headings import name_key
 from stackweights.core.limits import Limits
 from stackweights.core.parallel import map_folds, thread_budget
 from stackweights.files.labels import Labels
-from stackweights.files.names import name_key
 from stackweights.files.roles import FileInput
 from stackweights.files.scores import bundles, values
 from stackweights.files.scores.blocks import Block, Setting, find_blocks
@@ -37,12 +37,12 @@ from stackweights.inputs.labels import match_classes, read_classes
 
 # A table is joined and sorted by its ids, which would part its rows from these arrays.
 _NOT_WITH_TABLES = {
-    "sample_weight": "--weight-column",
-    "folds": "--fold-column",
-    "groups": "--group-column",
-    "time": "--time-column",
-    "features": "'meta'",
-    "models": "NAME=FILE or --score-column",
+    "sample_weight": "«weight_column»",
+    "folds": "«fold_column»",
+    "groups": "«group_column»",
+    "time": "«time_column»",
+    "features": "«meta»",
+    "models": "NAME=FILE or «score_columns»",
     "layout": "the columns' names",
 }
 
@@ -147,7 +147,7 @@ def _scores(
 def _refuse_row_fields(fields: Mapping[str, Any]) -> None:
     for name, instead in _NOT_WITH_TABLES.items():
         if name in fields:
-            message = f"'{name}' is only for an array that holds all models. Use {instead}."
+            message = f"«{name}» is only for an array that holds all models. Use {instead}."
             raise InputError("invalid_value", message, name)
 
 
@@ -176,7 +176,7 @@ def _classes(
         )
         if None in classes:
             classes = tuple(map(str, declared))
-        _refuse_unknown_classes(sheets, ClassNames(_known(classes)), "--classes")
+        _refuse_unknown_classes(sheets, ClassNames(_known(classes)), "«classes»")
         return _known(classes)
     if len(seen) < 2:
         problem = f"has only one class, {show(seen[0])}. Give rows of at least two classes."
@@ -207,7 +207,7 @@ def _refuse_unknown_classes(sheets: Sequence[Sheet], names: ClassNames, source: 
                 problem = f"has scores for class {show(name)}, which is not among {source}"
                 raise sheet.error(
                     "unknown_class",
-                    f"{problem}: {show_all(names.classes)}. Fit with all classes in --classes.",
+                    f"{problem}: {show_all(names.classes)}. Fit with all classes in «classes».",
                     "classes",
                 )
 
@@ -223,13 +223,14 @@ def _check_scores_found(
             raise sheet.error(
                 "scores_not_found",
                 f"has no scores for the classes {show_all(classes)} among its columns "
-                f"{show_all(sheet.table.names)}. Name them with --score-column COLUMN=MODEL:CLASS.",
+                f"{show_all(sheet.table.names)}. Name them with «score_columns», as "
+                "COLUMN=MODEL:CLASS.",
                 "score_columns",
             )
     if not any(blocks.values()):
         message = "The files hold only labels. If some are predicted, name the true ones' file with"
         raise InputError(
-            "scores_not_found", f"{message} --labels; or else add the scores.", "files"
+            "scores_not_found", f"{message} «labels»; or else add the scores.", "files"
         )
 
 

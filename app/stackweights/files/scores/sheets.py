@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from stackweights.core.dataset import Label
 from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.headings import is_named
 from stackweights.core.limits import Limits
 from stackweights.files.arrays import read_arrays, read_npy
-from stackweights.files.names import is_named, model_name, split_source_name
+from stackweights.files.names import model_name, split_source_name
 from stackweights.files.roles import Role
 from stackweights.files.scores.options import FileOptions
 from stackweights.files.sources import Source, file_error, open_source, show_file
@@ -135,7 +136,7 @@ def load(
 
 def _without_default_heading(table: Table) -> Table:
     """pandas heads an unnamed series with `0`. Only the other files show that it is no label."""
-    if table.names != ["0"] or not table.form.endswith("no header"):
+    if table.names != ["0"] or table.has_header:
         return table
     cells = table.columns[0].cells
     if cells[0].as_py() != "0":
@@ -163,7 +164,7 @@ def _sheet_of_arrays(
     lengths = {len(array) for array in arrays.values()}
     if len(lengths) > 1:
         sizes = ", ".join(f"{show(k)} {len(array):,}" for k, array in list(arrays.items())[:6])
-        problem = f"has arrays of different lengths: {sizes}. Leave some out with --ignore-column."
+        problem = f"has arrays of different lengths: {sizes}. Leave some out with «ignore_columns»."
         raise file_error(file, "length_mismatch", problem, "ignore_columns")
     if not arrays or not all(array.size for array in arrays.values()):
         raise file_error(file, "empty_file", "has no rows. Save one value or row for each sample.")

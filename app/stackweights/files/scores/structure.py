@@ -8,7 +8,8 @@ from typing import NoReturn
 import numpy as np
 
 from stackweights.core.errors import InputError, show, suggest
-from stackweights.files.names import is_named, model_name, name_key, rank_as, says_score
+from stackweights.core.headings import is_named, name_key, rank_as
+from stackweights.files.names import model_name, says_score
 from stackweights.files.scores.options import FileOptions
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.tables.table import Column
@@ -109,7 +110,7 @@ def _claim_by_name(sheet: Sheet, columns: Sequence[Column]) -> None:
         if role in given:
             sheet.ignore(column, f"another column is the {role}")
         elif role in ("group", "time"):
-            sheet.ignore(column, f"--{role}-column would use it")
+            sheet.ignore(column, f"«{role}_column» would use it")
         elif role is not None:
             sheet.claim(column, role)
 

@@ -9,16 +9,10 @@ import pyarrow as pa
 
 from stackweights.core.dataset import Indices, Label
 from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.headings import name_key, rank_as
 from stackweights.core.limits import Limits
 from stackweights.files.labels import Labels, read_labels
-from stackweights.files.names import (
-    model_name,
-    name_key,
-    rank_as,
-    says_prediction,
-    says_score,
-    split_source_name,
-)
+from stackweights.files.names import model_name, says_prediction, says_score, split_source_name
 from stackweights.files.scores.blocks import Block
 from stackweights.files.scores.sheets import Sheet, is_named_for_labels
 from stackweights.files.scores.structure import is_tidymodels
@@ -41,7 +35,7 @@ def mark_labels_file(sheets: Sequence[Sheet]) -> None:
             if names[split_source_name(sheet.table.file)[1].name] == 1 and _is_data_set(sheet):
                 sheet.is_for_labels = True
                 message = f"{sheet.shown} is taken for the data set, and only its labels are read."
-                sheet.warn("labels_file_guessed", f"{message} Give it as --labels to confirm that.")
+                sheet.warn("labels_file_guessed", f"{message} Give it as «labels» to confirm that.")
 
 
 def _is_data_set(sheet: Sheet) -> bool:
@@ -161,17 +155,17 @@ def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
     if not columns:
         problem = f"has no column of labels among {show_all(sheet.table.names)}."
         raise sheet.error(
-            "labels_not_found", f"{problem} Name it with --label-column.", "label_column"
+            "labels_not_found", f"{problem} Name it with «label_column».", "label_column"
         )
     if any(not column.cells.equals(columns[0].cells) for column in columns[1:]):
         names = show_all(column.name for column in columns)
-        problem = f"could have its labels in any of {names}. Name one with --label-column."
+        problem = f"could have its labels in any of {names}. Name one with «label_column»."
         raise sheet.error("ambiguous_labels", problem, "label_column")
     is_plain = len(sheet.free) == 1 or is_tidymodels(sheet)
     if not are_named and not is_plain:
         message = f"Column {show(columns[0].name)} of {sheet.shown} is taken for the labels."
         sheet.warn(
-            "label_column_guessed", f"{message} Set --label-column to confirm or change that."
+            "label_column_guessed", f"{message} Set «label_column» to confirm or change that."
         )
     return columns[0]
 
@@ -184,7 +178,7 @@ def _guess_label_columns(sheets: Sequence[Sheet]) -> None:
         raise InputError(
             "labels_not_found",
             "No file has a column of true labels, such as 'target' or 'label'. Name the column "
-            "with --label-column, or its file with --labels.",
+            "with «label_column», or its file with «labels».",
             "labels",
         )
     for sheet, columns in mixed or found:
@@ -248,7 +242,7 @@ def refuse_unscored_labels(
         suspects = [i for i in np.argsort(counts)[:-2] if counts[i] < _RARE_SHARE * counts.sum()]
     if suspects and (len(scored) > 1 or not scored):
         row = int(np.argmax(labels.codes == suspects[0]))
-        fix = "No model scores that class. Correct the label, or name all classes with --classes."
+        fix = "No model scores that class. Correct the label, or name all classes with «classes»."
         raise sheet.table.cell_error("unknown_label", sheet.label_column, row, fix, "labels")
 
 
@@ -259,6 +253,6 @@ def class_positions(
     positions = match_classes(labels.values, classes)
     if None in positions:
         row = int(np.argmax(labels.codes == positions.index(None)))
-        fix = f"That is not one of the classes ({show_all(classes)}). Correct it, or set --classes."
+        fix = f"That is not one of the classes ({show_all(classes)}). Correct it, or set «classes»."
         raise sheet.table.cell_error("unknown_label", column, row, fix, "classes")
     return np.array([*positions, -1], dtype=np.intp)[labels.codes]

@@ -142,7 +142,7 @@ def joined_labels(
                 "label_mismatch",
                 f"{int(differs.sum()):,} labels in {part.shown} differ from {first.shown}, "
                 f"first in data row {row + 1:,}. Check the ids and the order of the rows; if the "
-                "column holds predictions, give the true labels with --labels.",
+                "column holds predictions, give the true labels with «labels».",
                 "labels",
             )
     return labels

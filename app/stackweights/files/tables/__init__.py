@@ -1,1 +1,1 @@
-"""Delimited text, ARFF and Parquet as columns, however they were saved."""
+"""Tables as columns, however they were saved."""

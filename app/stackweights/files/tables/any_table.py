@@ -1,24 +1,40 @@
 """Any table, by its content."""
 
+import re
+
 from stackweights.core.limits import Limits
 from stackweights.files.sources import Content, Source, open_source
+from stackweights.files.tables.columnar import read_feather, read_json_lines, read_parquet
 from stackweights.files.tables.delimited import read_delimited
-from stackweights.files.tables.parquet import read_parquet
 from stackweights.files.tables.table import Table
+from stackweights.files.tables.text import Text, as_text
+from stackweights.files.tables.workbook import read_workbook
 
 
 def read_table(
     source: Source, limits: Limits, *, decimal: str | None = None, encoding: str | None = None
 ) -> Table:
-    """Delimited text, ARFF or Parquet, perhaps in a gzip or zip."""
+    """Delimited text, ARFF, JSON Lines, Parquet, Feather or a workbook, perhaps packed."""
     return parse_table(open_source(source, limits), limits, decimal=decimal, encoding=encoding)
 
 
 def parse_table(
     content: Content, limits: Limits, *, decimal: str | None, encoding: str | None, spent: int = 0
 ) -> Table:
-    if content.kind == "parquet":
-        return read_parquet(content, limits, spent)
-    if content.kind != "text":
-        raise content.error("unsupported_file", "holds arrays, not a table. Give CSV or Parquet.")
-    return read_delimited(content, limits, decimal, encoding)
+    match content.kind:
+        case "parquet":
+            return read_parquet(content, limits, spent)
+        case "feather":
+            return read_feather(content, limits, spent)
+        case "workbook":
+            return read_workbook(content, limits, decimal)
+        case "text":
+            text = as_text(content, encoding)
+            if is_json_lines(text):
+                return read_json_lines(text, limits)
+            return read_delimited(text, limits, decimal)
+    raise content.error("unsupported_file", "holds arrays, not a table. Give CSV or Parquet.")
+
+
+def is_json_lines(text: Text) -> bool:
+    return bool(re.match(r'\s*\{[ \t]*"', text.read(100)))

@@ -1,18 +1,21 @@
-"""How a text file is laid out, from its first lines: delimiter, header and decimal mark."""
+"""How a text file is laid out, from its first lines: delimiter, header and decimal mark.
+
+Arrow and Polars must be told all three. DuckDB's sniffer loses the header under a title, and in
+R's write.table.
+"""
 
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import Any
 
-from stackweights.files.sources import Content
-from stackweights.files.tables.encodings import Encoding
 from stackweights.files.tables.header import Row, find_header, usual_width
-from stackweights.files.tables.numbers import evident_mark, marks_that_fit
+from stackweights.files.tables.numbers import evident_mark, has_fraction, marks_that_fit
 from stackweights.files.tables.table import check_width
+from stackweights.files.tables.text import Text
 
 # Commas come late, since they may be decimal marks; a space stands for any run of blanks.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -20,6 +23,7 @@ ONE_COLUMN = "\x1f"
 _SAMPLE_SIZES = (1 << 16, 1 << 20, 1 << 24)
 _SAMPLE_LINES = 120
 _SAMPLE_CELLS = 1_000
+_NOT_A_TABLE = "is JSON or markup, not a table. Save it as CSV, or as JSON Lines."
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
 
 
@@ -32,7 +36,7 @@ class Layout:
     skipped_text: str
     decimal: str | None  # None when nothing in the sample shows it
     sample: Sequence[Row]  # the first data rows
-    is_plain: bool  # whether Arrow's strict parser splits the rows as `split_rows` does
+    is_plain: bool  # whether Arrow can split the rows as they are
     has_quotes: bool = False
     is_arff: bool = False
 
@@ -41,28 +45,18 @@ class Layout:
         return "'" if self.is_arff and not self.has_quotes else '"'
 
 
-def split_rows(lines: Iterable[str], delimiter: str, quote: str = '"') -> Any:
-    """A `csv.reader`."""
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    escape = "\\" if quote == "'" else None
-    return csv.reader(
-        lines, delimiter=delimiter, quotechar=quote, escapechar=escape, skipinitialspace=True
-    )
-
-
-def find_layout(content: Content, encoding: Encoding) -> Layout:
-    lines = _first_lines(content, encoding)
+def find_layout(text: Text) -> Layout:
+    content, lines = text.content, _first_lines(text)
     opening = next((line.lstrip().lower() for line in lines if line.strip()[:1] not in "%"), "")
     if opening.startswith("@relation"):
-        return _arff_layout(content, encoding)
+        return _arff_layout(text)
     if re.match(
         r'\[?\s*\{\s*"|\[\s*\[|<\?xml|<!doctype|<html', "".join(lines[:3]).lstrip().lower()
     ):
-        raise content.error("unsupported_file", "is JSON or markup, not a table. Save it as CSV.")
+        raise content.error("unsupported_file", _NOT_A_TABLE)
     # Excel reads and some programs write a first line such as `sep=;`.
     hint = re.fullmatch(r'"?sep=([^"\r\n\w])"?\s*', lines[0], re.IGNORECASE)
-    blanked = ["\n" if _is_comment(line) else line for line in lines]
+    blanked = _without_comments(lines)
     if hint:
         blanked[0] = "\n"
     delimiter = hint[1] if hint and hint[1].isascii() else _find_delimiter(blanked)
@@ -83,22 +77,36 @@ def find_layout(content: Content, encoding: Encoding) -> Layout:
         skipped_text="".join(lines[:skipped]),
         decimal=_find_decimal(sample, delimiter),
         sample=sample,
-        is_plain=delimiter != " " and ' "' not in body and blanked[skipped:] == lines[skipped:],
+        is_plain=delimiter != " " and ' "' not in body,
         has_quotes='"' in body,
     )
 
 
-def _first_lines(content: Content, encoding: Encoding) -> list[str]:
+def _first_lines(text: Text) -> list[str]:
     for size in _SAMPLE_SIZES:
-        text = encoding.decode(content, size).rstrip("\x1a")
-        lines = list(islice(io.StringIO(text, newline=""), _SAMPLE_LINES + 1))
-        if content.size <= size or len(lines) > _SAMPLE_LINES // 8:
+        head = text.read(size)
+        lines = list(islice(io.StringIO(head.rstrip("\x1a"), newline=""), _SAMPLE_LINES + 1))
+        if len(head) < size or len(lines) > _SAMPLE_LINES // 8:
             break
-    if content.size > size:
+    if len(head) == size:
         lines.pop()
         if not lines:
-            raise content.error("unsupported_file", "has no line ends. Save it as CSV.")
+            raise text.content.error("unsupported_file", "has no line ends. Save it as CSV.")
     return lines or ["\n"]
+
+
+def _without_comments(lines: Sequence[str]) -> list[str]:
+    """A line with numbers and the usual delimiters is a row, even if its id starts with `#`."""
+    shapes = [tuple(map(line.count, ",;\t|")) for line in lines]
+    usual = Counter(shapes[len(lines) // 2 :]).most_common(1)[0][0]
+
+    def is_row(line: str, shape: tuple[int, ...]) -> bool:
+        return shape == usual and any(map(has_fraction, re.split(r"[,;\t|]", line.strip())[1:]))
+
+    pairs = zip(lines, shapes, strict=True)
+    return [
+        "\n" if _is_comment(line) and not is_row(line, shape) else line for line, shape in pairs
+    ]
 
 
 def _is_comment(line: str) -> bool:
@@ -120,7 +128,12 @@ def _sample_rows(
     """Trimmed records, and the number of lines before each and after the last."""
     rows: list[Row] = []
     line_counts = [0]
-    reader = split_rows(lines, delimiter, quote)
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    escape = "\\" if quote == "'" else None
+    reader = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, escapechar=escape, skipinitialspace=True
+    )
     try:
         for row in reader:
             rows.append([cell.strip().lstrip("\ufeff") for cell in row])
@@ -175,8 +188,8 @@ def _find_decimal(sample: Sequence[Row], delimiter: str) -> str | None:
     return "," if delimiter == ";" and any("," in c and marks_that_fit(c) for c in cells) else None
 
 
-def _arff_layout(content: Content, encoding: Encoding) -> Layout:
-    lines = io.StringIO(encoding.decode(content, _SAMPLE_SIZES[-1]), newline="")
+def _arff_layout(text: Text) -> Layout:
+    content, lines = text.content, io.StringIO(text.read(_SAMPLE_SIZES[-1]), newline="")
     head = list(_until_data(lines))
     matches = (_ARFF_ATTRIBUTE.match(line.strip()) for line in head)
     names = [next(filter(None, match.groups()), "") for match in matches if match]

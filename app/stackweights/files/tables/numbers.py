@@ -1,4 +1,7 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people and spreadsheets write them.
+
+Arrow reads plain ones. No table reader takes `93.5%` or `(0.5)`, or finds the decimal mark itself.
+"""
 
 import re
 import unicodedata

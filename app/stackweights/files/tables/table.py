@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stackweights.core.dataset import Floats, Indices
 from stackweights.core.errors import InputError, Notice, show, suggest
-from stackweights.files.names import name_key
+from stackweights.core.headings import name_key
 from stackweights.files.sources import file_error, show_file
 from stackweights.files.tables.numbers import (
     MISSING,
@@ -38,6 +38,7 @@ class Column:
         is_decimal_forced: bool = False,
     ) -> None:
         self.name = name
+        self.list_name: str | None = None  # of the column of lists that this is one place in
         self._load_cells = load_cells
         self._numbers = numbers
         self._decimal = (decimal, is_decimal_forced)
@@ -54,6 +55,10 @@ class Column:
         """As written, less the spaces around them; null where empty."""
         cells = self._load_cells()
         return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+    @property
+    def has_cells(self) -> bool:
+        return bool(self.cells.null_count < len(self.cells))
 
     @cached_property
     def _parsed(self) -> tuple[Floats | None, int | None]:
@@ -133,6 +138,8 @@ class Table:
     form: str  # how the file was saved, in a few words
     warnings: tuple[Notice, ...] = ()
     inner_empty_rows: int = 0  # dropped from between other rows
+    has_header: bool = True  # without one, the columns are named 0, 1, …
+    rows_before: int = 0  # in the file, if this is one batch of it
 
     @property
     def names(self) -> list[str]:
@@ -157,7 +164,8 @@ class Table:
         return InputError(
             code,
             f"Column {show(column.name)} of {show_file(self.file)} has "
-            f"{'no value' if cell is None else show(cell)} in data row {row + 1:,}. {fix}",
+            f"{'no value' if cell is None else show(cell)} in data row "
+            f"{self.rows_before + row + 1:,}. {fix}",
             option,
         )
 
@@ -172,7 +180,7 @@ class Table:
                 i for i, cell in cells if cell and cell not in MISSING and not marks_that_fit(cell)
             )
         if marks_that_fit(column.cells[row].as_py()):
-            fix = "Its comma may mark decimals or thousands: set --decimal to ',' or '.'."
+            fix = "Its comma may mark decimals or thousands: set «decimal» to ',' or '.'."
             raise self.cell_error("ambiguous_number", column, row, fix, "decimal")
         fix = "That is not a number. Correct it, or leave the column out."
         raise self.cell_error("not_a_number", column, row, fix, option)
