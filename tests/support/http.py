@@ -61,7 +61,7 @@ def wait_for_job(server, path, *statuses):
     return wait_until(reached, pause=0.1)
 
 
-def metric(server, name, **labels):
+def metric(server, name, /, **labels):
     families = text_string_to_metric_families(server.client.get("/metrics").text)
     samples = (sample for family in families for sample in family.samples)
     return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())

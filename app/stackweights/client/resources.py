@@ -1,10 +1,11 @@
-"""What a service stores: combiners, the corpus's tasks and similarity models."""
+"""What a service stores: combiners, aliases, the corpus's tasks and similarity models."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from stackweights.client.connection import Connection, path_segment
 from stackweights.client.encoding import JSON, encode_json
+from stackweights.combiner.combiner import Combiner
 from stackweights.fitting.result import FitResult
 
 Record = dict[str, Any]
@@ -21,10 +22,10 @@ class _Collection:
     def _path_of(self, name: object, field: str) -> str:
         return f"{self._path}/{path_segment(name, field)}"
 
-    def _items(self) -> Iterator[Record]:
+    def _items(self, **filters: str | None) -> Iterator[Record]:
         offset = 0
         while True:
-            place = {"limit": _PAGE, "offset": offset}
+            place = {"limit": _PAGE, "offset": offset, **filters}
             page = self._connection.ask("GET", self._path, query=place)
             yield from page["items"]
             offset += len(page["items"])
@@ -37,13 +38,20 @@ class _Collection:
 
 
 class Combiners(_Collection):
-    """`client.combiners`: the fits that the service has stored."""
+    """`client.combiners`: the stored fits. An `id` may be a reference, such as `churn@3`."""
 
     _path = "/combiners"
 
-    def list(self) -> list[Record]:
-        """A summary of each, newest first."""
-        return list(self._items())
+    def list(self, *, name: str | None = None, search: str | None = None) -> list[Record]:
+        """A summary of each, newest first. `name` keeps to that name's versions."""
+        return list(self._items(name=name, search=search))
+
+    def upload(
+        self, combiner: Combiner | FitResult | Mapping[str, Any], name: str | None = None
+    ) -> Record:
+        """Store one that was fitted elsewhere. Returns its `id`, `name` and `version`."""
+        document = combiner if isinstance(combiner, Mapping) else combiner.to_dict()
+        return self._write("POST", self._path, {"combiner": document, "name": name})
 
     def get(self, id: str) -> FitResult:
         return FitResult.from_dict(self._connection.ask("GET", self._path_of(id, "id")))
@@ -59,6 +67,31 @@ class Combiners(_Collection):
         """The combiner as a `json`, `onnx`, `python` or `sql` file."""
         path = f"{self._path_of(id, 'id')}/export"
         return self._connection.send("GET", path, query={"format": format}).content
+
+
+class Aliases(_Collection):
+    """`client.aliases`, such as `churn@production`. Each comes as its `combiner` and `history`."""
+
+    _path = "/aliases"
+
+    def list(self, *, name: str | None = None) -> list[Record]:
+        return list(self._items(name=name))
+
+    def get(self, alias: str) -> Record:
+        return dict(self._connection.ask("GET", self._path_of(alias, "alias")))
+
+    def set(self, alias: str, combiner: str, *, expected: str | None = None) -> Record:
+        """Create or move it. Raises `ConflictError` if it no longer points to `expected`."""
+        fields = {"combiner": combiner, "expected": expected}
+        return self._write("PUT", self._path_of(alias, "alias"), fields)
+
+    def rollback(self, alias: str, *, expected: str | None = None) -> Record:
+        """Back to the combiner before; again, to the one before that."""
+        path = f"{self._path_of(alias, 'alias')}/rollback"
+        return self._write("POST", path, {"expected": expected})
+
+    def delete(self, alias: str) -> None:
+        self._connection.send("DELETE", self._path_of(alias, "alias"))
 
 
 class Tasks(_Collection):

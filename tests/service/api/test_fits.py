@@ -89,15 +89,18 @@ def test_uploaded_files_fit_and_predict(server, expected):
 @pytest.mark.parametrize("copies", [1, 10], ids=["in a thread", "in a process"])
 def test_predictions_are_the_library_s(server, stored, expected, copies):
     scores = np.tile(SCORES, (copies, 1, 1))
-    for request in (
-        {"json": {"combiner": stored["id"], "scores": scores.tolist()}},
-        {"json": {"combiner": stored["combiner"], "scores": scores.tolist()}},
-        {"content": as_npz({"combiner": stored["id"]}, scores=scores), "headers": NPZ},
+    by_id = {"combiner": stored["id"]}
+    for request, served_by in (
+        ({"json": by_id | {"scores": scores.tolist()}}, stored["id"]),
+        ({"json": {"combiner": stored["combiner"], "scores": scores.tolist()}}, None),
+        ({"content": as_npz(by_id, scores=scores), "headers": NPZ}, stored["id"]),
     ):
         assert server.client.post("/predict", **request).json() == {
             "labels": expected.predict(scores).tolist(),
             "probabilities": expected.predict_proba(scores).tolist(),
             "classes": [0, 1, 2],
+            "warnings": [],
+            "id": served_by,
         }
 
 

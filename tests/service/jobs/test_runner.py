@@ -1,8 +1,5 @@
 import asyncio
-import json
 
-from stackweights.service.bodies.body import Body
-from stackweights.service.jobs import tasks
 from stackweights.service.jobs.pool import Pool
 from stackweights.service.jobs.runner import Runner
 from stackweights.service.settings import Settings
@@ -21,15 +18,3 @@ def test_a_job_with_no_room_on_disk_fails_rather_than_blocking_the_queue(databas
 
     asyncio.run(run())
     assert jobs.load_job(database, job.id).error["code"] == "no_room_for_body"
-
-
-def test_a_few_votes_over_many_classes_are_no_quick_prediction():
-    combiner = {"format": 1, "kind": "linear", "models": ["rf"], "weights": [1.0]}
-    combiner |= {"classes": list(range(300)), "score_types": {"rf": "vote"}}
-
-    def predict(rows):
-        text = json.dumps({"combiner": combiner, "scores": {"rf": [7] * rows}})
-        return tasks.predict_if_quick(Body("", "", text.encode()), Settings())
-
-    assert json.loads(predict(2))["labels"] == [7, 7]
-    assert predict(10_000) is None

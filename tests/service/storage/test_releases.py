@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from stackweights import Combiner, FitResult
 from stackweights.combiner.combiner import _KINDS
@@ -17,12 +18,14 @@ from stackweights.report import render_report
 from stackweights.service.bodies.body import Body
 from stackweights.service.jobs.tasks import check_fit
 from stackweights.service.storage.attempts import claim_job
-from stackweights.service.storage.combiners import load_answer
+from stackweights.service.storage.combiners import list_combiners, load_stored
 from stackweights.service.storage.corpus import load_prior
+from stackweights.service.storage.database import Database
 from stackweights.service.storage.keys import find_key
 from stackweights.service.storage.schema import RELEASE, open_database
 
 RELEASES = Path(__file__).parents[2] / "releases"
+FOLDERS = sorted(path.parent for path in RELEASES.glob("*/expected.json"))
 FILES = sorted(RELEASES.glob("*/combiners/*.json"))
 
 
@@ -53,16 +56,17 @@ def test_this_release_has_left_a_file_of_every_kind():
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 def test_a_combiner_file_predicts_as_it_did(path):
-    check_predictions(Combiner.load(path), expected_of(path.parents[2])["combiners"][path.stem])
+    check_predictions(Combiner.load(path), expected_of(path.parents[1])["combiners"][path.stem])
 
 
-@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("release", FOLDERS, ids=lambda path: path.name)
 def test_a_database_keeps_its_combiners_tasks_keys_and_queue(release, database_url):
     back_end = "sqlite" if database_url.startswith("sqlite") else "postgres"
     expected = expected_of(release)[back_end]
     restore(release, back_end, database_url)
     with contextlib.closing(open_database(database_url)) as database:
-        result = FitResult.from_dict(json.loads(load_answer(database, expected["combiner_id"])))
+        stored = load_stored(database, expected["combiner_id"])
+        result = FitResult.from_dict(json.loads(stored.answer))
         check_predictions(result.combiner, expected["case"])
         assert "random_forest" in render_report(result)
         assert "our_task" in {task.name for task in load_prior(database).tasks}
@@ -71,3 +75,25 @@ def test_a_database_keeps_its_combiners_tasks_keys_and_queue(release, database_u
         check_fit(
             Body(given.content_type, given.content_encoding, b"".join(given.pieces)), Limits()
         )
+
+
+def rows_of(database, table):
+    with database.read() as connection:
+        found = connection.execute(sa.text(f"SELECT * FROM {table}")).mappings()
+        return {row["id"]: dict(row) for row in found}
+
+
+@pytest.mark.parametrize("release", FOLDERS, ids=lambda path: path.name)
+def test_combiners_keep_every_column_and_the_jobs_that_made_them(release, database_url):
+    restore(release, "sqlite" if database_url.startswith("sqlite") else "postgres", database_url)
+    with contextlib.closing(Database(database_url)) as released:
+        with released.write() as connection:
+            link = "UPDATE jobs SET combiner_id = (SELECT min(id) FROM combiners)"
+            assert connection.execute(sa.text(link)).rowcount
+        combiners, jobs = rows_of(released, "combiners"), rows_of(released, "jobs")
+    with contextlib.closing(open_database(database_url)) as database:
+        assert rows_of(database, "jobs").keys() == jobs.keys()
+        now = rows_of(database, "combiners")
+        assert all(row.items() <= now[key].items() for key, row in combiners.items())
+        listed = list_combiners(database, 100, 0).items
+        assert {(one.problem, one.name) for one in listed} == {("classification", None)}

@@ -41,13 +41,13 @@ def test_combiners_come_back_byte_for_byte_newest_first(database):
     for one in [*saved, answer(stored=False)]:
         combiners.save_answer(database, one)
     ids = [one.summary.id for one in saved]
-    assert combiners.load_answer(database, ids[1]) == saved[1].json
+    assert combiners.load_stored(database, ids[1]).answer == saved[1].json
     page = combiners.list_combiners(database, limit=2, offset=1)
-    assert ([item["id"] for item in page["items"]], page["total"]) == ([ids[1], ids[0]], 3)
-    assert page["items"][0]["created_at"].utcoffset() == timedelta(0)
+    assert ([item.id for item in page.items], page.total) == ([ids[1], ids[0]], 3)
+    assert page.items[0].created_at.utcoffset() == timedelta(0)
     combiners.delete_combiner(database, ids[1])
     for missing in (ids[1], "\0", "%", "x" * 5_000):
-        for use in (combiners.load_answer, combiners.delete_combiner, jobs.cancel_job):
+        for use in (combiners.load_stored, combiners.delete_combiner, jobs.cancel_job):
             with pytest.raises(NotFoundError):
                 use(database, missing)
 

@@ -6,14 +6,12 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import Headers
 
 from stackweights.core.errors import AuthError, ForbiddenError, show
 from stackweights.service.api.context import CurrentService
 from stackweights.service.settings import Settings
-from stackweights.service.storage.keys import find_key
 
 _BEARER = HTTPBearer(
     auto_error=False,
@@ -25,8 +23,9 @@ _BEARER = HTTPBearer(
 class RequiredScope:
     """A dependency that lets in keys with any one of `scopes`."""
 
-    def __init__(self, scopes: tuple[str, ...]) -> None:
+    def __init__(self, scopes: tuple[str, ...], despite_outage: bool) -> None:
         self.scopes = scopes
+        self._despite_outage = despite_outage
 
     async def __call__(
         self,
@@ -43,11 +42,11 @@ class RequiredScope:
                 "STACKWEIGHTS_API_KEY for the Python client and the commands."
             )
             raise AuthError("missing_key", message)
-        key = await run_in_threadpool(find_key, service.database, secret)
+        key = await service.callers.identify(secret, despite_outage=self._despite_outage)
         if key is None:
             message = "The API key is unknown or revoked. `stackweights keys create` makes one."
             raise AuthError("invalid_key", message)
-        request.state.key_id = key.id
+        request.state.key_id, request.state.key_name = key.id, key.name
         if not set(key.scopes) & set(self.scopes):
             raise ForbiddenError(
                 "missing_scope",
@@ -56,9 +55,16 @@ class RequiredScope:
             )
 
 
-def requires(*scopes: str) -> Any:
-    """For a route's `dependencies`: `read`, `fit` or `corpus`."""
-    return Depends(RequiredScope(scopes))
+def requires(*scopes: str, despite_outage: bool = False) -> Any:
+    """For a route's `dependencies`. `despite_outage` suits a route that may need no database."""
+    return Depends(RequiredScope(scopes, despite_outage))
+
+
+async def _key_name(request: Request) -> str | None:
+    return getattr(request.state, "key_name", None)
+
+
+KeyName = Annotated[str | None, Depends(_key_name)]
 
 
 def needs_keys(settings: Settings) -> bool:

@@ -8,11 +8,21 @@ from functools import partial
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from stackweights.service.api import combiners, fits, jobs, pages, prior, status
+from stackweights.service.api import (
+    aliases,
+    combiners,
+    fits,
+    jobs,
+    pages,
+    predictions,
+    prior,
+    status,
+)
 from stackweights.service.api.context import Service
 from stackweights.service.api.metrics import Metrics
 from stackweights.service.api.middleware import RequestMiddleware
 from stackweights.service.api.openapi import complete_openapi
+from stackweights.service.api.queries import UnknownQueries
 from stackweights.service.api.responses import install_error_handlers
 from stackweights.service.jobs.pool import Pool
 from stackweights.service.jobs.warm_up import load_readers
@@ -22,8 +32,10 @@ from stackweights.service.storage.database import Database
 from stackweights.service.storage.schema import RELEASE
 
 _ROUTERS = (
+    predictions.router,
     fits.router,
     combiners.router,
+    aliases.router,
     jobs.router,
     pages.router,
     prior.router,
@@ -51,6 +63,7 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
         redirect_slashes=False,
         lifespan=partial(_lifespan, settings, database, stopping),
     )
+    app.add_middleware(UnknownQueries, _ROUTERS, app.openapi)
     app.add_middleware(RequestMiddleware)
     install_error_handlers(app)
     for router in _ROUTERS:
@@ -85,3 +98,4 @@ async def _lifespan(
             if consuming:
                 await consuming
             await readers.close()
+            service.lookups.close()

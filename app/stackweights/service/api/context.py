@@ -1,6 +1,7 @@
 """What routes share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +11,10 @@ from stackweights.core.limits import Limits
 from stackweights.service.api.metrics import Metrics
 from stackweights.service.jobs.pool import Pool
 from stackweights.service.jobs.worker import Queue
+from stackweights.service.operations.callers import Callers
 from stackweights.service.settings import Settings
 from stackweights.service.storage.database import Database
+from stackweights.service.storage.lookups import Lookups
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,17 @@ class Service:
     # Large predictions and the checking of queued fits, which must not wait behind a fit.
     readers: Pool
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         return self.settings.limits
+
+    @cached_property
+    def lookups(self) -> Lookups:
+        return Lookups(self.database)
+
+    @cached_property
+    def callers(self) -> Callers:
+        return Callers(self.lookups)
 
 
 async def _current_service(request: Request) -> Service:

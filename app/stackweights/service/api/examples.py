@@ -23,17 +23,21 @@ FITS: dict[str, Any] = {
     },
 }
 
+_COMBINER = {
+    "format": 1,
+    "kind": "linear",
+    "method": {"name": "linear", "type": 1},
+    "models": ["rf", "svm"],
+    "classes": ["ham", "spam"],
+    "required_models": ["rf", "svm"],
+    "weights": [0.7, 0.3],
+}
+
+UPLOADS: dict[str, Any] = {"Under a name": {"combiner": _COMBINER, "name": "spam"}}
+
 PREDICTIONS: dict[str, Any] = {
     "With the combiner itself": {
-        "combiner": {
-            "format": 1,
-            "kind": "linear",
-            "method": {"name": "linear", "type": 1},
-            "models": ["rf", "svm"],
-            "classes": ["ham", "spam"],
-            "required_models": ["rf", "svm"],
-            "weights": [0.7, 0.3],
-        },
+        "combiner": _COMBINER,
         "scores": {"rf": [[0.8, 0.2], [0.3, 0.7]], "svm": [[0.6, 0.4], [0.45, 0.55]]},
     },
 }

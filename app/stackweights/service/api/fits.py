@@ -1,4 +1,4 @@
-"""`/fit-weights` and `/predict`."""
+"""`/fit-weights`."""
 
 import hashlib
 import re
@@ -12,10 +12,10 @@ from stackweights.service.api import examples
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService, Service
 from stackweights.service.api.jobs import JobState, job_document
-from stackweights.service.api.openapi import documented_body, error_responses
+from stackweights.service.api.openapi import FILE, FILES, OPTIONS, documented_body
 from stackweights.service.api.receiving import RequestBody, read_with, while_connected
 from stackweights.service.api.responses import json_response
-from stackweights.service.api.schemas import FitAnswer, FitBody, PredictBody, Prediction
+from stackweights.service.api.schemas import FitAnswer, FitBody
 from stackweights.service.bodies.body import Body
 from stackweights.service.bodies.request_fields import fingerprint
 from stackweights.service.jobs import tasks
@@ -25,9 +25,6 @@ from stackweights.service.storage.combiners import save_answer
 router = APIRouter(tags=["combiners"])
 
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
-_FILE = {"type": "string", "format": "binary"}
-_FILES = {"type": "array", "items": _FILE, "description": "Files of scores, as the commands read."}
-_OPTIONS = {"type": "string", "description": "The other fields, as JSON.", "examples": ["{}"]}
 
 
 async def _wants_job(
@@ -60,7 +57,7 @@ async def _wants_job(
         FitBody,
         examples.FITS,
         npz=True,
-        form={"files": _FILES, "labels": _FILE, "options": _OPTIONS},
+        form={"files": FILES, "labels": FILE, "options": OPTIONS},
     ),
 )
 async def fit_weights(
@@ -94,34 +91,9 @@ async def fit_weights(
     if job is None:
         answer = await while_connected(request, service.fits.run(tasks.fit, body, service.settings))
         if idempotency is None:
-            await run_in_threadpool(save_answer, service.database, answer)
-            return json_response(answer.json)
+            return json_response(await run_in_threadpool(save_answer, service.database, answer))
         job = await run_in_threadpool(jobs.record_answer, service.database, answer, idempotency)
     return json_response(_outcome_of(job))
-
-
-@router.post(
-    "/predict",
-    summary="Apply a combiner",
-    dependencies=[requires("read")],
-    response_model=Prediction,
-    responses=error_responses(404),
-    openapi_extra=documented_body(
-        PredictBody,
-        examples.PREDICTIONS,
-        npz=True,
-        form={"files": _FILES, "combiner": {"type": "string"}, "options": _OPTIONS},
-    ),
-)
-async def predict(request: Request, service: CurrentService, body: RequestBody) -> Response:
-    """Turn the models' scores for new rows into labels and probabilities."""
-    settings = service.settings
-    answer = None
-    if body.is_small_json:
-        answer = await run_in_threadpool(tasks.predict_if_quick, body, settings)
-    if answer is None:
-        answer = await while_connected(request, service.readers.run(tasks.predict, body, settings))
-    return json_response(answer)
 
 
 async def _idempotency(

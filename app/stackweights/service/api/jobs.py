@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService
 from stackweights.service.api.openapi import ErrorDetail
-from stackweights.service.api.responses import json_response
+from stackweights.service.api.responses import json_response, wants_templates
 from stackweights.service.api.schemas import FitAnswer
 from stackweights.service.storage import jobs
 
@@ -36,12 +36,14 @@ class JobState(BaseModel):
     error: JobError | None = Field(None, description="Once it has failed.")
 
 
-def job_document(job: jobs.Job) -> dict[str, Any]:
+def job_document(job: jobs.Job, with_template: bool = False) -> dict[str, Any]:
     document = asdict(job)
     if answer := document.pop("answer"):
         document["result"] = msgspec.Raw(answer)
     if job.error is None:
         del document["error"]
+    elif not with_template:
+        document["error"].pop("template", None)
     return document
 
 
@@ -51,9 +53,10 @@ def job_document(job: jobs.Job) -> dict[str, Any]:
     dependencies=[requires("read", "fit")],
     response_model=JobState,
 )
-def get_job(job_id: _JobId, service: CurrentService) -> Response:
+def get_job(job_id: _JobId, request: Request, service: CurrentService) -> Response:
     """Its status and progress, and in the end its `result` or `error`."""
-    return json_response(job_document(jobs.load_job(service.database, job_id)))
+    job = jobs.load_job(service.database, job_id)
+    return json_response(job_document(job, wants_templates(request)))
 
 
 @router.delete(

@@ -11,6 +11,7 @@ from prometheus_client import (
 
 from stackweights.core.errors import UnavailableError
 from stackweights.service.jobs.pool import Pool
+from stackweights.service.operations.predicting import Usage
 from stackweights.service.storage.database import Database
 from stackweights.service.storage.jobs import count_jobs, oldest_wait_seconds
 
@@ -35,6 +36,9 @@ class Metrics:
             buckets=_BUCKETS,
             registry=registry,
         )
+        self._predictions = self._by_version("predictions", "Rows predicted.")
+        self._gaps = self._by_version("missing_model_rows", "Rows that lacked a required model.")
+        self._shifts = self._by_version("score_shift", "Requests with the warning score_shift.")
         self._gauge("fit_processes", "This server's fit processes.").set(fits.size)
         self._gauge("fits_running", "Its busy fit processes.").set_function(lambda: fits.busy)
         self._gauge("fits_waiting", "Fits waiting for one.").set_function(lambda: fits.waiting)
@@ -45,6 +49,13 @@ class Metrics:
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests.labels(method, route, status).inc()
         self._seconds.labels(method, route).observe(seconds)
+
+    def count_prediction(self, usage: Usage) -> None:
+        """Combiners with no name share one series, so that ids cannot multiply the series."""
+        labels = (usage.name or "", usage.version or "")
+        self._predictions.labels(*labels).inc(usage.rows)
+        self._gaps.labels(*labels).inc(usage.rows_with_gaps)
+        self._shifts.labels(*labels).inc(int(usage.has_shifted))
 
     def render(self) -> bytes:
         """The text format, with the queue's figures read just now."""
@@ -58,6 +69,10 @@ class Metrics:
             self._oldest_wait.set(float("nan"))
             self._database_up.set(0)
         return generate_latest(self._registry)
+
+    def _by_version(self, name: str, meaning: str) -> Counter:
+        labels = ("name", "version")
+        return Counter(f"stackweights_{name}", meaning, labels, registry=self._registry)
 
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"stackweights_{name}", meaning, labels, registry=self._registry)

@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 from stackweights.service.api.access import RequiredScope
 
 _SCHEMAS = "#/components/schemas/"
-_BINARY = {"type": "string", "format": "binary"}
+FILE = {"type": "string", "format": "binary"}
+FILES = {"type": "array", "items": FILE, "description": "Files of scores, as the commands read."}
+OPTIONS = {"type": "string", "description": "The other fields, as JSON.", "examples": ["{}"]}
 _ERRORS = {
     400: "The request is not valid HTTP.",
     401: "The API key is missing, unknown or revoked.",
@@ -30,6 +32,9 @@ class ErrorDetail(BaseModel):
     code: str = Field(description="Stable across releases.", examples=["non_finite_score"])
     message: str = Field(description="The value at fault and the fix. The wording may change.")
     field: str | None
+    template: str | None = Field(
+        None, description="With `Stackweights-Templates: true`: the message, options as «name»."
+    )
 
 
 class Error(BaseModel):
@@ -49,6 +54,7 @@ def documented_body(
     *,
     npz: bool = False,
     form: Mapping[str, Any] | None = None,
+    required: bool = True,
 ) -> dict[str, Any]:
     """For a route's `openapi_extra`. `form` gives the properties of a multipart upload."""
     content: dict[str, Any] = {
@@ -58,10 +64,10 @@ def documented_body(
         }
     }
     if npz:
-        content["application/x-npz"] = {"schema": _BINARY}
+        content["application/x-npz"] = {"schema": FILE}
     if form:
         content["multipart/form-data"] = {"schema": {"type": "object", "properties": dict(form)}}
-    return {"requestBody": {"required": True, "content": content}}
+    return {"requestBody": {"required": required, "content": content}}
 
 
 def route_scopes(app: FastAPI) -> dict[tuple[str, str], tuple[str, ...]]:
@@ -97,9 +103,7 @@ def _describe_guarded(
 ) -> None:
     note = f"Scope: {' or '.join(f'`{scope}`' for scope in scopes)}."
     operation["description"] = f"{operation.get('description', '')}\n\n{note}".strip()
-    statuses = {400, 401, 403, 503}
-    if "parameters" in operation:
-        statuses |= {422}
+    statuses = {400, 401, 403, 422, 503}
     if "{" in path:
         statuses |= {404}
     if method != "get":

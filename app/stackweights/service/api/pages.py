@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
+from stackweights.core.errors import NotFoundError
 from stackweights.exports import FORMATS, export_combiner
 from stackweights.fitting.result import FitResult
 from stackweights.report import Page, home_page, report_page
@@ -15,7 +16,7 @@ from stackweights.service.api.access import requires
 from stackweights.service.api.combiners import CombinerId
 from stackweights.service.api.context import CurrentService, Service
 from stackweights.service.api.receiving import while_connected
-from stackweights.service.storage.combiners import load_answer
+from stackweights.service.storage.combiners import Stored, load_stored
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ def get_root_page() -> Response:
     response_class=HTMLResponse,
 )
 async def get_report(
-    combiner_id: CombinerId,
+    reference: CombinerId,
     request: Request,
     service: CurrentService,
     download: Annotated[
@@ -48,8 +49,9 @@ async def get_report(
     ] = False,
 ) -> Response:
     """One HTML file that needs no script and no network."""
-    page = await _from_stored(request, service, combiner_id, _write_report, not download)
-    return _html_response(page, _attachment(f"report-{combiner_id}.html") if download else {})
+    stored = await run_in_threadpool(load_stored, service.database, reference)
+    page = await _from_stored(request, service, stored, _write_report, not download)
+    return _html_response(page, _attachment(f"report-{stored.id}.html") if download else {})
 
 
 @router.get(
@@ -60,28 +62,33 @@ async def get_report(
     responses={200: {"content": {kind.media_type: {} for kind in FORMATS.values()}}},
 )
 async def get_export(
-    combiner_id: CombinerId,
+    reference: CombinerId,
     request: Request,
     service: CurrentService,
     format: Literal["json", "onnx", "python", "sql"] = "json",
 ) -> Response:
     """Its JSON document, an ONNX model, a Python module that needs only numpy, or a SQL query."""
-    content = await _from_stored(request, service, combiner_id, _write_export, format)
-    headers = _attachment(f"combiner_{combiner_id}{FORMATS[format].suffix}")
+    stored = await run_in_threadpool(load_stored, service.database, reference)
+    content = await _from_stored(request, service, stored, _write_export, format)
+    headers = _attachment(f"combiner_{stored.id}{FORMATS[format].suffix}")
     return Response(content, headers=headers, media_type=FORMATS[format].media_type)
 
 
 async def _from_stored(
-    request: Request, service: Service, combiner_id: str, write: Callable[..., T], option: Any
+    request: Request, service: Service, stored: Stored, write: Callable[..., T], option: Any
 ) -> T:
-    answer = await run_in_threadpool(load_answer, service.database, combiner_id)
+    answer = stored.answer
     if len(answer) <= _MOST_BYTES_IN_THREAD:
         return await run_in_threadpool(write, answer, option)
     return await while_connected(request, service.readers.run(write, answer, option))
 
 
 def _write_report(answer: bytes, served: bool) -> Page:
-    return report_page(FitResult.from_dict(msgspec.json.decode(answer)), served=served)
+    result = FitResult.from_dict(msgspec.json.decode(answer))
+    if "models" not in result.report:
+        message = "This combiner was stored without its report. Store the fit's whole answer."
+        raise NotFoundError("report_not_found", message, "combiner")
+    return report_page(result, served=served)
 
 
 def _write_export(answer: bytes, format: str) -> bytes:

@@ -39,10 +39,20 @@ def http_error(status: int, code: str, message: str, field: str | None = None) -
     return error
 
 
-def error_response(error: StackweightsError, headers: Mapping[str, str] | None = None) -> Response:
+def wants_templates(request: Request) -> bool:
+    """Whether the caller words options itself, as flags or as the controls of a page."""
+    return request.headers.get("stackweights-templates") == "true"
+
+
+def error_response(
+    error: StackweightsError, headers: Mapping[str, str] | None = None, with_template: bool = False
+) -> Response:
+    document = error.to_dict()
+    if with_template:
+        document["error"]["template"] = error.template
     all_headers = {**_HEADERS_BY_STATUS.get(error.status, {}), **(headers or {})}
     # The standard encoder can escape half of a surrogate pair, should a message quote one.
-    return json_response(json.dumps(error.to_dict()).encode(), error.status, all_headers)
+    return json_response(json.dumps(document).encode(), error.status, all_headers)
 
 
 def install_error_handlers(app: FastAPI) -> None:
@@ -53,7 +63,7 @@ def install_error_handlers(app: FastAPI) -> None:
 async def _handle(request: Request, raised: Exception) -> Response:
     error = _translate(raised)
     request.state.error_code = error.code
-    return error_response(error, getattr(raised, "headers", None))
+    return error_response(error, getattr(raised, "headers", None), wants_templates(request))
 
 
 def _translate(raised: Exception) -> StackweightsError:
@@ -64,8 +74,8 @@ def _translate(raised: Exception) -> StackweightsError:
         problem = raised.errors()[0]
         name = str(problem["loc"][-1])
         if problem["type"] == "missing":
-            return InputError("missing_field", f"'{name}' is missing. Add it.", name)
-        message = f"'{name}' is {show(problem.get('input'))}. {problem['msg']}."
+            return InputError("missing_field", f"«{name}» is missing. Add it.", name)
+        message = f"«{name}» is {show(problem.get('input'))}. {problem['msg']}."
         return InputError("invalid_value", message, name)
     assert isinstance(raised, StackweightsError)
     return raised

@@ -1,81 +1,178 @@
 """Stored combiners: the answer of each fit, never its scores."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
-from typing import Any
+from datetime import datetime
+from typing import Generic, TypeVar
 
+import msgspec
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
-from stackweights.core.errors import NotFoundError, show
+from stackweights.core.errors import ConflictError, show, show_all
+from stackweights.core.references import Reference, is_name
 from stackweights.service.storage.database import Database, current_time
-from stackweights.service.storage.tables import combiners, has_id
+from stackweights.service.storage.references import not_found, referred_to
+from stackweights.service.storage.tables import aliases, combiners, names
+
+T = TypeVar("T")
+
+# Moves of aliases and deletions of combiners take turns, so an alias never points to nothing.
+ALIAS_LOCK = "aliases"
+
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What a listing shows of a combiner."""
+    """What is kept beside an answer. Without a report, the metric and the rows may be unknown."""
 
     id: str
     method: str
-    metric: str
+    metric: str | None
     score: float | None
     verdict: str
-    n_rows: int
+    n_rows: int | None
     n_models: int
-    n_classes: int
+    n_classes: int | None
+    problem: str = "classification"
+    name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed(Summary):
+    """A stored combiner. `score` is its `metric` on held-out rows; `aliases` point to it now."""
+
+    version: int | None
+    aliases: list[str]
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    total: int
 
 
 @dataclass(frozen=True)
 class Answer:
-    """The JSON that a fit answers with. It has a `summary` only if it is to be stored."""
+    """The JSON that an operation answers with. It has a `summary` only if it is to be stored."""
 
     json: bytes
     summary: Summary | None
 
 
-def insert_combiner(connection: sa.Connection, summary: Summary, answer: bytes) -> None:
-    row = {**asdict(summary), "created_at": current_time(connection), "answer": answer.decode()}
-    connection.execute(combiners.insert(), row)
+@dataclass(frozen=True)
+class Stored:
+    id: str
+    name: str | None
+    version: int | None
+    answer: bytes
 
 
-def save_answer(database: Database, answer: Answer) -> None:
-    if answer.summary:
-        with database.write() as connection:
-            insert_combiner(connection, answer.summary, answer.json)
+def insert_combiner(connection: sa.Connection, summary: Summary, answer: bytes) -> Stored:
+    """A named combiner gets that name's next version, which is written into its answer."""
+    version = None
+    if summary.name is not None:
+        version = _next_version(connection, summary.name)
+        stamp = {"id": summary.id, "name": summary.name, "version": version}
+        answer = msgspec.json.encode({**stamp, **_MEMBERS.decode(answer), **stamp})
+    row = {"version": version, "created_at": current_time(connection), "answer": answer.decode()}
+    connection.execute(combiners.insert(), asdict(summary) | row)
+    return Stored(summary.id, summary.name, version, answer)
 
 
-def load_answer(database: Database, combiner_id: str) -> bytes:
-    query = sa.select(combiners.c.answer).where(has_id(combiners, combiner_id))
-    with database.read() as connection:
-        answer: str | None = connection.scalar(query)
-    if answer is None:
-        raise _not_found(combiner_id)
-    return answer.encode()
-
-
-def list_combiners(database: Database, limit: int, offset: int) -> dict[str, Any]:
-    """One page of summaries, newest first, and the count of all."""
-    page = (
-        sa.select(*(column for column in combiners.c if column is not combiners.c.answer))
-        .order_by(combiners.c.created_at.desc(), combiners.c.id)
-        .limit(limit)
-        .offset(offset)
-    )
-    with database.read() as connection:
-        return {
-            "items": [dict(row) for row in connection.execute(page).mappings()],
-            "total": connection.scalar(sa.select(sa.func.count()).select_from(combiners)),
-        }
-
-
-def delete_combiner(database: Database, combiner_id: str) -> None:
-    """Delete a combiner, and with it the job that made it."""
+def save_answer(database: Database, answer: Answer) -> bytes:
+    """Store it if it is to be stored. Returns what the caller gets."""
+    if answer.summary is None:
+        return answer.json
     with database.write() as connection:
-        if not connection.execute(
-            combiners.delete().where(has_id(combiners, combiner_id))
-        ).rowcount:
-            raise _not_found(combiner_id)
+        return insert_combiner(connection, answer.summary, answer.json).answer
 
 
-def _not_found(combiner_id: str) -> NotFoundError:
-    message = f"No combiner has the id {show(combiner_id)}. GET /combiners lists those stored."
-    return NotFoundError("combiner_not_found", message, "combiner")
+def load_stored(database: Database, reference: str, field: str = "combiner") -> Stored:
+    query = sa.select(*combiners.c["id", "name", "version", "answer"]).where(referred_to(reference))
+    with database.read() as connection:
+        row = connection.execute(query).first()
+        if row is None:
+            raise not_found(connection, reference, field)
+    return Stored(row.id, row.name, row.version, row.answer.encode())
+
+
+def find_id(database: Database, reference: str) -> str | None:
+    with database.read() as connection:
+        found: str | None = connection.scalar(
+            sa.select(combiners.c.id).where(referred_to(reference))
+        )
+    return found
+
+
+def list_combiners(
+    database: Database, limit: int, offset: int, name: str | None = None, search: str | None = None
+) -> Page[Listed]:
+    """Newest first. Each word of `search` must occur in a reference, the method or problem."""
+    wanted = [_mentions(word) for word in (search or "").split()]
+    order = [combiners.c.created_at.desc(), combiners.c.id]
+    if name:
+        wanted.append(combiners.c.name == name if is_name(name) else sa.false())
+        order = [combiners.c.version.desc()]
+    shown = (column for column in combiners.c if column is not combiners.c.answer)
+    page = sa.select(*shown).where(*wanted).order_by(*order).limit(limit).offset(offset)
+    count = sa.select(sa.func.count()).select_from(combiners).where(*wanted)
+    with database.read() as connection:
+        rows = connection.execute(page).mappings().all()
+        pointing = _aliases_of(connection, [row["id"] for row in rows])
+        items = [Listed(**row, aliases=pointing[row["id"]]) for row in rows]
+        return Page(items, connection.execute(count).scalar_one())
+
+
+def delete_combiner(database: Database, reference: str) -> None:
+    """Delete a combiner, and with it the job that made it."""
+    with database.write(lock=ALIAS_LOCK) as connection:
+        found = connection.scalar(sa.select(combiners.c.id).where(referred_to(reference)))
+        if found is None:
+            raise not_found(connection, reference)
+        if pointing := _aliases_of(connection, [found])[found]:
+            raise ConflictError(
+                "combiner_in_use",
+                f"{show(reference)} is in use as {show_all(pointing, most=3)}. "
+                "Move or delete the alias first.",
+                "combiner",
+            )
+        connection.execute(combiners.delete().where(combiners.c.id == found))
+
+
+def _next_version(connection: sa.Connection, name: str) -> int:
+    """The name's row stays locked until the commit, so versions appear in their order."""
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    count = (
+        insert(names)
+        .values(name=name, last_version=1)
+        .on_conflict_do_update(
+            index_elements=["name"], set_={"last_version": names.c.last_version + 1}
+        )
+    )
+    version: int = connection.execute(count.returning(names.c.last_version)).scalar_one()
+    return version
+
+
+def _aliases_of(connection: sa.Connection, ids: list[str]) -> dict[str, list[str]]:
+    query = aliases.select().where(aliases.c.combiner_id.in_(ids))
+    pointing = defaultdict(list)
+    for row in sorted(connection.execute(query), key=lambda row: (row.name, row.tag)):
+        pointing[row.combiner_id].append(str(Reference(row.name, row.tag)))
+    return pointing
+
+
+def _mentions(word: str) -> sa.ColumnElement[bool]:
+    if not word.isprintable():
+        return sa.false()
+    reference = combiners.c.name + "@" + sa.cast(combiners.c.version, sa.Text)
+    alias = aliases.c.name + "@" + aliases.c.tag
+    pointed_to = sa.select(aliases.c.combiner_id).where(alias.icontains(word, autoescape=True))
+    texts = (reference, combiners.c.method, combiners.c.problem)
+    return sa.or_(
+        *(text.icontains(word, autoescape=True) for text in texts),
+        combiners.c.id.startswith(word, autoescape=True),
+        combiners.c.id.in_(pointed_to),
+    )

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,9 +12,14 @@ import sqlalchemy as sa
 from stackweights.core.errors import InputError, NotFoundError, show, suggest
 from stackweights.core.fields import check_text
 from stackweights.service.storage.database import Database, current_time
+from stackweights.service.storage.lookups import Lookups
 from stackweights.service.storage.tables import api_keys, has_id
 
-SCOPES = ("read", "fit", "corpus")
+SCOPES = ("read", "fit", "corpus", "promote")
+
+_BY_DIGEST = sa.select(api_keys.c.id, api_keys.c.name, api_keys.c.scopes).where(
+    api_keys.c.digest == sa.bindparam("digest"), api_keys.c.revoked_at.is_(None)
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,15 @@ class ApiKey:
     scopes: tuple[str, ...]
     created_at: datetime
     revoked_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What a request's key says of its sender."""
+
+    id: str
+    name: str
+    scopes: tuple[str, ...]
 
 
 def create_key(database: Database, name: str, scopes: Collection[str]) -> tuple[ApiKey, str]:
@@ -40,21 +54,22 @@ def create_key(database: Database, name: str, scopes: Collection[str]) -> tuple[
         insert = api_keys.insert().values(
             id=key_id,
             name=check_text(name, "name"),
-            digest=_digest(secret),
+            digest=digest_of(secret),
             scopes=",".join(scope for scope in SCOPES if scope in scopes),
             created_at=current_time(connection),
         )
         return _as_key(connection.execute(insert.returning(api_keys)).one()), secret
 
 
-def find_key(database: Database, secret: str) -> ApiKey | None:
-    """The unrevoked key with this secret."""
-    query = api_keys.select().where(
-        api_keys.c.digest == _digest(secret), api_keys.c.revoked_at.is_(None)
-    )
+def find_key(database: Database, secret: str) -> Caller | None:
+    """The holder of the unrevoked key with this secret."""
     with database.read() as connection:
-        row = connection.execute(query).first()
-    return _as_key(row) if row else None
+        return _as_caller(connection.execute(_BY_DIGEST, {"digest": digest_of(secret)}).first())
+
+
+async def look_up_key(lookups: Lookups, digest: str, seconds: float) -> Caller | None:
+    """As `find_key`, for the event loop, and by the secret's digest."""
+    return _as_caller(await lookups.first(_BY_DIGEST, {"digest": digest}, seconds))
 
 
 def list_keys(database: Database) -> list[ApiKey]:
@@ -79,10 +94,14 @@ def revoke_key(database: Database, key_id: str) -> ApiKey:
     return _as_key(row)
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     """A key has 192 random bits, so a slow password hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _as_key(row: sa.Row[Any]) -> ApiKey:
     return ApiKey(row.id, row.name, tuple(row.scopes.split(",")), row.created_at, row.revoked_at)
+
+
+def _as_caller(row: Sequence[str] | None) -> Caller | None:
+    return Caller(row[0], row[1], tuple(row[2].split(","))) if row else None

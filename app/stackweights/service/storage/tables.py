@@ -1,4 +1,4 @@
-"""The tables of combiners, jobs and keys. A change here needs a revision in `migrations/`."""
+"""The tables of combiners, aliases, jobs and keys. A change needs a revision in `migrations/`."""
 
 import re
 import uuid
@@ -28,9 +28,13 @@ def new_id() -> str:
     return uuid.uuid4().hex
 
 
+def is_id(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{1,32}", text) is not None
+
+
 def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:
     """Match a caller's id. Other text, which a driver might refuse, matches nothing."""
-    return table.c.id == given if re.fullmatch("[0-9a-f]{1,32}", given) else sa.false()
+    return table.c.id == given if is_id(given) else sa.false()
 
 
 combiners = sa.Table(
@@ -38,15 +42,49 @@ combiners = sa.Table(
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
     sa.Column("created_at", UtcTime, nullable=False, index=True),
+    sa.Column("name", sa.Text),
+    sa.Column("version", sa.Integer),
+    sa.Column("problem", sa.Text, nullable=False, server_default="classification"),
     sa.Column("method", sa.Text, nullable=False),
-    sa.Column("metric", sa.Text, nullable=False),
+    sa.Column("metric", sa.Text),
     sa.Column("score", sa.Double),
     sa.Column("verdict", sa.Text, nullable=False),
-    sa.Column("n_rows", sa.BigInteger, nullable=False),
+    sa.Column("n_rows", sa.BigInteger),
     sa.Column("n_models", sa.Integer, nullable=False),
-    sa.Column("n_classes", sa.Integer, nullable=False),
+    sa.Column("n_classes", sa.Integer),
     # JSON as text, not jsonb, so that the answer comes back byte for byte.
     sa.Column("answer", sa.Text, nullable=False),
+    sa.Index("ix_combiners_name_version", "name", "version", unique=True),
+)
+
+# Outlives a name's combiners, so that no version number is given twice.
+names = sa.Table(
+    "names",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("last_version", sa.Integer, nullable=False),
+)
+
+aliases = sa.Table(
+    "aliases",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Column("combiner_id", sa.ForeignKey("combiners.id"), nullable=False, index=True),
+)
+
+# A log that is only added to. It outlives both the alias and the combiners that it names.
+alias_moves = sa.Table(
+    "alias_moves",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("action", sa.String(16), nullable=False),
+    sa.Column("combiner_id", sa.String(32)),
+    sa.Column("reference", sa.Text),
+    sa.Column("moved_at", UtcTime, nullable=False),
+    sa.Column("key_name", sa.Text),
 )
 
 jobs = sa.Table(

@@ -1,0 +1,59 @@
+"""Fitting a combiner, and the answer that is kept of it."""
+
+import dataclasses
+from collections.abc import Callable
+
+from stackweights.core.limits import Limits
+from stackweights.fitting.request import FitRequest, parse_request
+from stackweights.fitting.result import FitResult
+from stackweights.fitting.run import run_fit
+from stackweights.service.operations.documents import Submission, to_json
+from stackweights.service.storage.combiners import Answer, Summary
+from stackweights.service.storage.corpus import load_prior
+from stackweights.service.storage.database import Database
+from stackweights.service.storage.tables import new_id
+
+
+def read_fit(submission: Submission, limits: Limits) -> tuple[FitRequest, dict[str, object]]:
+    """The checked request, and what the report should say of the files that it came in."""
+    if not submission.files:
+        return parse_request(submission.fields, limits), {}
+    from stackweights.files import read_fit_files
+
+    upload = read_fit_files(submission.files, submission.fields, limits)
+    request = parse_request(upload.fields, limits)
+    request = dataclasses.replace(request, warnings=(*upload.warnings, *request.warnings))
+    return request, {"columns": [role.to_dict() for role in upload.roles]}
+
+
+def fit(
+    request: FitRequest,
+    extras: dict[str, object],
+    database: Database,
+    progress: Callable[[float, str], None],
+    threads: Callable[[], int],
+) -> Answer:
+    """Stores nothing: the caller does, in one transaction with whatever else it must record."""
+    result = run_fit(
+        request, prior=lambda: load_prior(database), progress=progress, threads=threads
+    )
+    stored_id = new_id() if request.store else None
+    result = dataclasses.replace(result, id=stored_id, report=result.report | extras)
+    summary = summarise(result, stored_id, None) if stored_id else None
+    return Answer(to_json(result.to_dict()), summary)
+
+
+def summarise(result: FitResult, stored_id: str, name: str | None) -> Summary:
+    combiner, report = result.combiner, result.report
+    held_out = report["held_out"]
+    return Summary(
+        id=stored_id,
+        name=name,
+        method=combiner.method.get("name", combiner.kind),
+        metric=report.get("metric"),
+        score=held_out["combiner"].get(report["metric"]) if held_out else None,
+        verdict=report["verdict"]["code"],
+        n_rows=report.get("rows"),
+        n_models=len(combiner.models),
+        n_classes=len(combiner.classes),
+    )
