@@ -9,7 +9,9 @@ from sklearn.model_selection import train_test_split
 
 import stackweights
 from benchmarks.harness import load_profile, parser_with_data, print_table, profile_names, simulate
-from stackweights.metrics.scoring import Metric, Truth
+from stackweights.core.target import Target, Truth
+from stackweights.metrics.choosing import read_metric
+from stackweights.metrics.metric import Metric
 
 FRESH_ROWS = 40_000
 MOST_PROFILE_ROWS = 1_500
@@ -54,7 +56,7 @@ def bias(data: Path, runs: int) -> Iterator[list[str]]:
 
 def true_gains(result, metric: Metric, scores, labels, base_rate) -> dict[str, float]:
     """What the returned combiner gains on fresh rows."""
-    truth = Truth(labels, np.full(len(labels), 1 / len(labels)), scores.shape[2] - 1)
+    truth = Truth(labels, np.full(len(labels), 1 / len(labels)), Target.numbered(scores.shape[2]))
     called, probabilities = result.combiner.predict_with_proba(scores)
     rivals = {
         "best_single": scores[:, result.combiner.models.index(result.report["best_model"])],
@@ -76,7 +78,7 @@ def coverage(data: Path, runs: int) -> Iterator[list[str]]:
             scores, labels = simulate(n_rows + FRESH_ROWS, n_models, n_classes, seed)
             result = stackweights.fit(scores[:n_rows], labels[:n_rows], metric=metric)
             rates = np.bincount(labels[:n_rows]) / n_rows
-            gains = true_gains(result, Metric(metric), scores[n_rows:], labels[n_rows:], rates)
+            gains = true_gains(result, read_metric(metric), scores[n_rows:], labels[n_rows:], rates)
             intervals = {name: result.report["gain"][name]["interval"] for name in gains}
             covered.append([low <= gains[name] <= high for name, (low, high) in intervals.items()])
         shares = np.mean(covered, axis=0)
@@ -115,7 +117,9 @@ def power(data: Path, runs: int) -> Iterator[list[str]]:
             scores = np.stack([1 - positive, positive], axis=2)
             result = stackweights.fit(scores[:1_000], labels[:1_000], metric=metric)
             claims.append(result.report["gain"]["best_single"]["claimed"])
-            fresh = true_gains(result, Metric("accuracy"), scores[1_000:], labels[1_000:], [1, 0])
+            fresh = true_gains(
+                result, read_metric("accuracy"), scores[1_000:], labels[1_000:], [1, 0]
+            )
             gains.append(fresh["best_single"])
         yield [
             f"1,000 rows, a true gain of {100 * np.mean(gains):.1f} accuracy points: "

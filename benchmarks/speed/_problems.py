@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.harness import load_profile, simulate
 from stackweights.core.dataset import Dataset
+from stackweights.core.target import Target
 
 Size = str | tuple[int, int, int]
 
@@ -24,5 +25,5 @@ def profiles_of(data: Path, size: Size) -> tuple[str, Dataset]:
         weights=np.full(n_rows, 1 / n_rows),
         models=tuple(f"model_{j}" for j in range(n_models)),
         score_types=("probability",) * n_models,
-        positive=n_classes - 1,
+        target=Target.numbered(n_classes),
     )

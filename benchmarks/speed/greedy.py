@@ -12,7 +12,8 @@ from stackweights.core.dataset import Dataset
 from stackweights.core.parallel import thread_budget
 from stackweights.methods.greedy import Greedy
 from stackweights.methods.method import FitContext
-from stackweights.metrics.scoring import Metric
+from stackweights.metrics.choosing import read_metric
+from stackweights.metrics.metric import Metric
 
 ROUNDS = 25
 METRICS = {
@@ -29,7 +30,7 @@ def rows(data: Path) -> Iterator[Row]:
     for size, metrics in METRICS.items():
         name, profiles = profiles_of(data, size)
         for metric in metrics:
-            yield compare(name, profiles, Metric(metric))
+            yield compare(name, profiles, read_metric(metric))
 
 
 def compare(name: str, data: Dataset, metric: Metric) -> Row:

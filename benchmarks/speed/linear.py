@@ -27,7 +27,7 @@ from stackweights.core.splits import make_splits
 from stackweights.methods.linear.method import Linear
 from stackweights.methods.linear.search import lambda_grid
 from stackweights.methods.method import FitContext
-from stackweights.metrics.scoring import Metric
+from stackweights.metrics.choosing import read_metric
 from stackweights.solvers.linear.choice import make_solver, warm_up
 from stackweights.solvers.linear.objective import Objective
 from stackweights.solvers.linear.problem import Problem
@@ -71,7 +71,7 @@ class Case:
 
     def search(self, kind: int, loss: str) -> tuple[float, float, float]:
         """Our seconds, lambda and objective for a whole fit, with its splits and calibration."""
-        method, context = Linear(kind, Objective(loss), None), FitContext(Metric("accuracy"))
+        method, context = Linear(kind, Objective(loss), None), FitContext(read_metric("accuracy"))
         seconds, fitted = quickly_timed(lambda: method.fit(self.data, context))
         strength = fitted.method["lambda"]
         return seconds, strength, self.objective(fitted.formula.weights, strength, loss)

@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 
 import stackweights
 from stackweights.methods.calibration import fit_calibration
-from stackweights.methods.registry import METHOD_NAMES
+from support.registered import METHOD_NAMES
 from support.simulated import as_profiles, simulate
 
 SCORES, LABELS = simulate(150, 4, 3)

@@ -7,7 +7,7 @@ from stackweights.core.limits import Limits
 from stackweights.fitting.request import parse_request
 from stackweights.fitting.run import run_fit
 from stackweights.methods.rules import FixedRule
-from stackweights.metrics.scoring import METRIC_NAMES
+from support.registered import METRIC_NAMES
 from support.simulated import simulate
 
 SCORES, LABELS = simulate(300, 4, 3)

@@ -74,7 +74,9 @@ def make_scores(combiner, n_rows=60):
     logits[2::3] = logits[2::3].round()
     scores = softmax(logits)
     if n_classes == 2:
-        scores[..., 1 - combiner._positive] = 1 - scores[..., combiner._positive]
+        scores[..., 1 - combiner._recipe.target.positive] = (
+            1 - scores[..., combiner._recipe.target.positive]
+        )
     else:
         scores[0] = 0
         scores[3, :, :2] = 5e-324, -1e-4
@@ -85,7 +87,7 @@ def make_scores(combiner, n_rows=60):
             scores[:, j] = np.eye(n_classes)[logits[:, j].argmax(axis=1)]
         elif kind == "percent":
             scores[:, j] *= 100
-    scores[:, ~combiner._formula.used()] = np.nan
+    scores[:, ~combiner._recipe.formula.used()] = np.nan
     return scores
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from stackweights.methods.registry import METHOD_NAMES
 from support import runtimes
+from support.registered import METHOD_NAMES
 from support.simulated import simulate
 
 CLASSES = ["$x^2$", "<script>", "=1+1"]

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from stackweights import Combiner, InputError
+from stackweights.core.dataset import Scores
 from stackweights.core.fields import Fields
+from stackweights.core.target import Target
 from stackweights.formulas.blend import BlendFormula
 
 POOL = {"weights": [0.7, 0.3, 0], "exponents": [2, 0.5, 1], "floor": 0.001, "power": 1.2}
@@ -79,13 +81,20 @@ def test_a_model_with_no_weight_is_not_required():
 
 
 def test_a_blend_writes_what_it_read():
-    assert BlendFormula.from_fields(Fields(FORMULA, "combiner"), 3, 2).to_dict() == FORMULA
+    assert (
+        BlendFormula.from_fields(Fields(FORMULA, "combiner"), 3, Target.numbered(2)).to_dict()
+        == FORMULA
+    )
 
 
 def test_a_widened_blend_ignores_the_new_models():
-    wide = BlendFormula.from_fields(Fields(FORMULA, "combiner"), 3, 2).widen(np.array([3, 0, 1]), 4)
+    wide = BlendFormula.from_fields(Fields(FORMULA, "combiner"), 3, Target.numbered(2)).widen(
+        np.array([3, 0, 1]), 4
+    )
     scores = np.array([[ROW[1], ROW[2], [0.99, 0.01], ROW[0]]])
-    np.testing.assert_allclose(wide.apply(scores, ["probability"] * 4)[1], [by_the_manual(ROW)])
+    np.testing.assert_allclose(
+        wide.apply(Scores(scores, ("probability",) * 4))[1], [by_the_manual(ROW)]
+    )
     assert wide.used().tolist() == [True, False, False, True]
 
 

@@ -1,6 +1,5 @@
 """Bad input gets an error that names the field, the value and the fix."""
 
-import contextlib
 import json
 import pickle
 
@@ -12,7 +11,8 @@ from hypothesis import strategies as st
 
 import stackweights
 from stackweights.core.limits import Limits
-from stackweights.fitting.request import FIELD_NAMES, parse_request
+from stackweights.fitting.options import FIELD_NAMES
+from stackweights.fitting.request import parse_request
 from support.simulated import simulate
 
 SCORES, LABELS = simulate(60, 3, 2)
@@ -93,7 +93,7 @@ CASES = [
     ({"sample_weight": LABELS}, "labels", ["one class", "sample_weight"]),
     ({"groups": [1] * 10}, "groups", ["10", "60"]),
     ({"time": ["31/12/2024"] * 60}, "time", ["'31/12/2024'", "ISO 8601"]),
-    ({"max_models": 0}, "max_models", ["0", "from 1"]),
+    ({"max_models": 0}, "max_models", ["0", "at least 1"]),
     ({"max_models": 2, "method": "median"}, "max_models", ["every model"]),
     ({"max_cost": 1}, "costs", ["'model_0'"]),
     ({"costs": [3, 4, 5], "max_cost": 1}, "max_cost", ["costs 3"]),
@@ -140,12 +140,51 @@ ANY_JSON = st.recursive(
 )
 
 
+# Every value of ANY_JSON that these fields must take. They must refuse all others.
+VALID = {
+    "prior": lambda value: isinstance(value, bool),
+    "evaluate": lambda value: isinstance(value, bool),
+    "store": lambda value: isinstance(value, bool),
+    "seed": lambda value: type(value) is int and 0 <= value < 4,
+    "max_models": lambda value: type(value) is int and 1 <= value < 4,
+    "name": lambda value: value in ("a", "model_0", "auto"),
+    "method": lambda value: value in ("auto", {"name": "auto"}, {"name": ["auto"]}),
+    "positive_class": lambda value: type(value) in (int, bool) and value in (0, 1),
+    "layout": lambda value: False,
+    "problem": lambda value: False,
+}
+
+
+def outcome(action):
+    """What the action returns, or the error with which it refuses."""
+    try:
+        return action()
+    except stackweights.InputError as error:
+        return error
+
+
+def assert_is_helpful(error):
+    assert error.field
+    assert error.message.endswith((".", "?"))
+    assert "«" not in error.message
+    json.dumps(error.to_dict(), ensure_ascii=False).encode()
+
+
 @settings(max_examples=600)
 @given(st.sampled_from(FIELD_NAMES), ANY_JSON)
-def test_any_value_of_any_field_is_read_or_refused(field, value):
+def test_a_valid_value_is_taken_and_any_other_is_refused_helpfully(field, value):
     body = {"scores": [[0.1, 0.3], [0.8, 0.6]], "labels": [0, 1], field: value}
-    with contextlib.suppress(stackweights.InputError):
-        assert np.isfinite(parse_request(body, Limits()).data.scores).all()
+    found = outcome(lambda: parse_request(body, Limits()))
+    is_refused = isinstance(found, stackweights.InputError)
+    if is_refused:
+        assert_is_helpful(found)
+    else:
+        assert np.isfinite(found.data.scores).all()
+    unboxed = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if value in (None, {}):
+        assert is_refused == (field in ("scores", "labels"))
+    elif field in VALID and unboxed is not None and not isinstance(unboxed, list):
+        assert is_refused != VALID[field](unboxed)
 
 
 @pytest.fixture(scope="module")
@@ -156,11 +195,13 @@ def documents():
 
 @settings(max_examples=300)
 @given(data=st.data(), value=ANY_JSON)
-def test_any_damage_to_a_combiner_or_its_scores_is_read_or_refused(documents, data, value):
+def test_damage_to_a_combiner_is_harmless_or_refused_helpfully(documents, data, value):
     document = data.draw(st.sampled_from(documents))
     key = data.draw(st.sampled_from(["scores", *document]))
-    with contextlib.suppress(stackweights.InputError):
-        combiner = stackweights.Combiner.from_dict({**document, key: value})
-        probabilities = combiner.predict_proba(value if key == "scores" else SCORES)
-        json.dumps(probabilities.tolist(), allow_nan=False)
-        np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    damaged, scores = {**document, key: value}, value if key == "scores" else SCORES
+    found = outcome(lambda: stackweights.Combiner.from_dict(damaged).predict_proba(scores))
+    if isinstance(found, stackweights.InputError):
+        assert key != "required_models"  # It is only for people to read.
+        assert_is_helpful(found)
+    else:
+        np.testing.assert_allclose(found.sum(axis=1), 1)

@@ -14,18 +14,18 @@ from stackweights.methods import ensemsp
 from stackweights.methods.calibration import fit_calibration
 from stackweights.methods.ensemsp import EnsemSP
 from stackweights.methods.method import FitContext, Ordering
-from stackweights.metrics.scoring import Metric
 from support import soft_margin_oracle as oracle
+from support.registered import metric_named
 from support.simulated import as_profiles, simulate
 
-ACCURACY = FitContext(Metric("accuracy"))
+ACCURACY = FitContext(metric_named("accuracy"))
 # Later models are worse, so the first two go against the data.
 ORDERINGS = [(3, 0, 0.9), (2, 1, 0.5), (0, 2, 0.3)]
 
 
 def context_with(orderings, metric="accuracy"):
     named = tuple(Ordering(f"model_{a}", f"model_{b}", q) for a, b, q in orderings)
-    return FitContext(Metric(metric), orderings=named)
+    return FitContext(metric_named(metric), orderings=named)
 
 
 def codes(warnings):
@@ -120,7 +120,7 @@ def test_the_search_picks_what_plain_cross_validation_picks(method, metric):
         combined, highest = held_out_scores(data, ORDERINGS, lambdas)
         if highest < 0:
             calibrated = fit_calibration(combined, data).apply(combined)
-            losses[lambdas] = Metric(metric).loss(data, calibrated, combined.argmax(axis=1))
+            losses[lambdas] = metric_named(metric).loss(data, calibrated, combined.argmax(axis=1))
     fitted = method.fit(data, context_with(ORDERINGS, metric))
     assert max(losses.values()) - min(losses.values()) > 1e-3
     chosen = fitted.method["lambda1"], fitted.method["lambda2"]
@@ -159,7 +159,7 @@ def timid_pool():
 
 def test_a_given_lambda1_that_rewards_small_margins_gets_a_warning():
     result = stackweights.fit(*timid_pool(), method={"name": "lpboost", "lambda1": 100})
-    assert result.combiner._formula.weights[3] > 0.9
+    assert result.combiner._recipe.formula.weights[3] > 0.9
     (warning,) = [w for w in result.warnings if w.code == "lambda1_too_large"]
     assert "Lower 'lambda1'" in warning.message
 
@@ -191,7 +191,7 @@ def test_equal_accuracies_go_to_the_lower_log_loss():
     data = as_profiles(scores, labels, folds=np.arange(90) % 3)
     assert (scores.argmax(axis=2) == labels[:, None]).all(axis=1).mean() > 0.9
     by_accuracy, by_log_loss = (
-        EnsemSP("lpboost", None, 0).fit(data, FitContext(Metric(name))).method["lambda1"]
+        EnsemSP("lpboost", None, 0).fit(data, FitContext(metric_named(name))).method["lambda1"]
         for name in ("accuracy", "log_loss")
     )
     assert by_accuracy == by_log_loss > 1
@@ -201,7 +201,7 @@ def test_a_constant_model_is_left_out():
     scores, labels = timid_pool()
     scores[:, 3] = 0.5
     result = stackweights.fit(scores, labels, method={"name": "lpboost", "lambda1": 100})
-    assert result.combiner._formula.weights[3] == 0
+    assert result.combiner._recipe.formula.weights[3] == 0
     assert {"constant_model", "lambda1_too_large"} <= set(codes(result.warnings))
 
 

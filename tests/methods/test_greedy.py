@@ -9,16 +9,16 @@ from stackweights.core.scaling import Scaling
 from stackweights.methods.greedy import Greedy, select_models
 from stackweights.methods.greedy_losses import start_ensemble
 from stackweights.methods.method import FitContext
-from stackweights.metrics.scoring import METRIC_NAMES, Metric
+from support.registered import METRIC_NAMES, metric_named
 from support.simulated import as_profiles, simulate
 
-METRICS = [Metric(name, 0.1 if name == "recall_at_fpr" else None) for name in METRIC_NAMES]
+METRICS = [metric_named(name) for name in METRIC_NAMES]
 each_metric = pytest.mark.parametrize("metric", METRICS, ids=METRIC_NAMES)
 
 
 def plain_greedy(data, loss, rounds):
     """The textbook loop, with the documented order among ties."""
-    briers = [Metric("brier").loss(data, model) for model in data.scores.swapaxes(0, 1)]
+    briers = [metric_named("brier").loss(data, model) for model in data.scores.swapaxes(0, 1)]
     picks, history = [], []
     for _ in range(rounds):
         means = [data.scores[:, [*picks, j]].mean(axis=1) for j in range(data.n_models)]
@@ -59,7 +59,7 @@ def test_it_picks_what_the_plain_loop_picks(metric, n_classes, weighted):
 def test_it_picks_what_scikit_learn_s_metrics_pick(name, loss):
     data = make_data(2, weighted=True)
     expected = plain_greedy(data, lambda mean: loss(data.labels, mean, data.weights), 6)
-    assert select(data, Metric(name), 6) == pytest.approx(expected)
+    assert select(data, metric_named(name), 6) == pytest.approx(expected)
 
 
 @each_metric
@@ -97,8 +97,8 @@ def test_the_order_of_rows_models_and_classes_does_not_matter(metric):
 
 def test_of_duplicates_only_the_first_is_used():
     scores, labels = simulate(100, 3)
-    alone = select(as_profiles(scores, labels), Metric("log_loss"))
-    twice = select(as_profiles(np.tile(scores, (1, 2, 1)), labels), Metric("log_loss"))
+    alone = select(as_profiles(scores, labels), metric_named("log_loss"))
+    twice = select(as_profiles(np.tile(scores, (1, 2, 1)), labels), metric_named("log_loss"))
     assert twice.tolist() == [*alone, 0, 0, 0]
 
 
@@ -108,18 +108,20 @@ def test_percentages_and_margins_count_as_probabilities():
     data = as_profiles(mixed, labels, score_types=["percent", "margin", "probability"])
     weights = select_models(
         data,
-        Metric("log_loss"),
+        metric_named("log_loss"),
         12,
         Scaling(np.array([1, 1 / 50, 1]), np.zeros((3, data.n_classes))),
     )
-    assert weights == pytest.approx(select(as_profiles(scores, labels), Metric("log_loss")))
+    assert weights == pytest.approx(select(as_profiles(scores, labels), metric_named("log_loss")))
 
 
 def test_timid_models_come_out_calibrated():
     scores, labels = simulate(2_000, 4)
     timid = as_profiles(0.5 + 0.1 * (scores - 0.5), labels)
     train, test = timid.take(slice(1_000)), timid.take(slice(1_000, None))
-    probabilities, predicted = Greedy().fit(train, FitContext(Metric("accuracy"))).predict(test)
+    probabilities, predicted = (
+        Greedy().fit(train, FitContext(metric_named("accuracy"))).predict(test)
+    )
     accuracy = (predicted == test.labels).mean()
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
     assert accuracy > 0.75

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
-from stackweights.metrics.scoring import Metric, Truth
+from stackweights.core.target import Target, Truth
+from support.registered import metric_named
 
 
 def recall_at_fpr(labels, scores, weights):
@@ -43,18 +44,20 @@ def test_every_metric_matches_scikit_learn_with_weights_and_ties(seed, n_classes
     counts = rng.integers(1, 4, (40, n_classes))
     probabilities = counts / counts.sum(axis=1, keepdims=True)
     weights = rng.dirichlet(np.ones(40))
-    truth = Truth(labels, weights, n_classes - 1)
+    truth = Truth(labels, weights, Target.numbered(n_classes))
     for name, expected in expected_scores(labels, probabilities, weights).items():
-        assert Metric(name, 0.2).score(truth, probabilities) == pytest.approx(expected, abs=1e-7)
+        assert metric_named(name, 0.2).score(truth, probabilities) == pytest.approx(
+            expected, abs=1e-7
+        )
 
 
 def test_a_probability_of_zero_has_a_finite_log_loss():
-    truth = Truth(np.array([0, 1]), np.full(2, 0.5), 1)
-    loss = Metric("log_loss").score(truth, np.array([[0.0, 1.0], [0.0, 1.0]]))
+    truth = Truth(np.array([0, 1]), np.full(2, 0.5), Target.numbered(2))
+    loss = metric_named("log_loss").score(truth, np.array([[0.0, 1.0], [0.0, 1.0]]))
     assert loss == pytest.approx(-np.log(1e-15) / 2)
 
 
 def test_f1_follows_the_positive_class():
     labels, called = np.array([0, 0, 1, 1, 1]), np.array([0, 1, 1, 1, 1])
-    truth = Truth(labels, np.full(5, 0.2), 0)
-    assert Metric("f1").score(truth, np.eye(2)[called]) == pytest.approx(2 / 3)
+    truth = Truth(labels, np.full(5, 0.2), Target(classes=(0, 1), positive=0))
+    assert metric_named("f1").score(truth, np.eye(2)[called]) == pytest.approx(2 / 3)

@@ -4,6 +4,7 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset
 from stackweights.core.probabilities import softmax
+from stackweights.core.target import Target
 
 
 def simulate(n_rows=200, n_models=4, n_classes=2, seed=0, signal=1.5):
@@ -25,6 +26,6 @@ def as_profiles(scores, labels, weights=None, score_types=None, **validation):
         weights=weights / weights.sum(),
         models=tuple(f"model_{j}" for j in range(n_models)),
         score_types=tuple(score_types or ["probability"] * n_models),
-        positive=n_classes - 1,
+        target=Target.numbered(n_classes),
         **validation,
     )

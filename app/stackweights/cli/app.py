@@ -8,6 +8,7 @@ from stackweights.cli import prior, service
 from stackweights.cli.console import say
 from stackweights.cli.demo import demo
 from stackweights.cli.fit import fit, wait
+from stackweights.cli.fit_flags import FitCommand
 from stackweights.cli.predict import export, predict
 
 
@@ -15,7 +16,9 @@ def build_app() -> typer.Typer:
     # Plain help: laying it out with Rich would take longer than the rest of start-up.
     app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
     app.callback(invoke_without_command=True)(_root)
-    for command in (demo, fit, predict, export, wait):
+    app.command()(demo)
+    app.command(cls=FitCommand)(fit)
+    for command in (predict, export, wait):
         app.command()(command)
     service.register(app)
     prior.register(app)

@@ -15,6 +15,7 @@ from stackweights.cli.console import (
     progress_bar,
     say,
 )
+from stackweights.cli.fit_flags import OPTION_FLAGS
 from stackweights.cli.options import repeatable
 from stackweights.core.documents import write_bytes
 from stackweights.core.errors import InputError, Notice
@@ -43,43 +44,18 @@ def fit(
     out: OutOption = None,
     report: ReportOption = None,
     as_json: options.JsonOption = False,
-    method: Annotated[
-        str | None, _option("M", "Default auto. A name, JSON or a .json file.")
-    ] = None,
     settings: Annotated[
         Texts, repeatable("--set", "NAME=VALUE", "An option of the method.")
     ] = None,
-    metric: Annotated[str | None, _option("M", "What to optimise, such as log_loss or f1.")] = None,
+    metric_settings: Annotated[
+        Texts, repeatable("--metric-set", "NAME=VALUE", "A parameter of the metric.")
+    ] = None,
     fpr: Annotated[
         float | None, _option("RATE", "The false-positive rate of recall_at_fpr.")
-    ] = None,
-    classes: Annotated[str | None, _option("A,B,...", "All classes, in their order.")] = None,
-    positive_class: Annotated[
-        str | None, _option("CLASS", "The class that one column scores.")
-    ] = None,
-    score_types: Annotated[
-        Texts, repeatable("--score-type", "[MODEL=]TYPE", "probability, percent, margin or vote.")
-    ] = None,
-    max_models: Annotated[int | None, _option("N", "Use at most so many models.")] = None,
-    costs: Annotated[Texts, repeatable("--cost", "MODEL=COST", "What a model costs.")] = None,
-    max_cost: Annotated[float | None, _option("COST", "Spend at most so much.")] = None,
-    algorithms: Annotated[
-        Texts, repeatable("--algorithm", "MODEL=NAME", "A model's algorithm, for the prior.")
-    ] = None,
-    meta: Annotated[
-        Texts, repeatable("--meta", "NAME=VALUE", "A meta-feature, for the prior.")
     ] = None,
     features: Annotated[
         Path | None, _option("FILE", "The data set with its labels, for the prior.")
     ] = None,
-    orderings: Annotated[
-        Texts, repeatable("--ordering", "BETTER,WORSE[,Q]", "In place of the prior.")
-    ] = None,
-    no_prior: Annotated[bool, typer.Option("--no-prior", help="Keep past tasks out.")] = False,
-    no_evaluate: Annotated[
-        bool, typer.Option("--no-evaluate", help="Skip the held-out scores.")
-    ] = False,
-    seed: Annotated[int | None, _option("N", "Default 0.")] = None,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
     fold_column: options.FoldColumn = None,
@@ -92,13 +68,8 @@ def fit(
     by_position: options.ByPosition = False,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
-    layout: options.Layout = None,
-    models: Annotated[
-        str | None, _option("A,B,...", "The names in an array of all models.")
-    ] = None,
     url: options.UrlOption = None,
     api_key: options.ApiKeyOption = None,
-    no_store: Annotated[bool, typer.Option("--no-store", help="Keep nothing at --url.")] = False,
     detach: Annotated[
         bool, typer.Option("--detach", help="Queue the fit at --url, and print its job.")
     ] = False,
@@ -114,7 +85,9 @@ def fit(
     sources = [inputs.to_source(name) for name in files]
     labels_source = None if labels is None else inputs.to_source(labels)
     inputs.check_outputs([out, report], [*sources, *filter(None, [labels_source, features])])
-    given = request_fields(context.params) | inputs.file_options(context.params)
+    given = request_fields(context.meta[OPTION_FLAGS], context.params) | inputs.file_options(
+        context.params
+    )
     with inputs.errors_with_flags():
         found = read_fit_files(
             sources, {**given, "labels": labels_source}, Limits.from_environment()
@@ -129,11 +102,9 @@ def fit(
         result = _fit_here(found) if url is None else _fit_there(found, url, api_key)
     if as_json:
         inputs.print_roles(found, note)
-    columns = {"columns": [role.to_dict() for role in found.roles]}
+    result.report["columns"] = [role.to_dict() for role in found.roles]
     warnings = [*found.warnings, *result.warnings]
-    _deliver(
-        replace(result, report=result.report | columns, warnings=warnings), out, report, as_json
-    )
+    _deliver(replace(result, warnings=warnings), out, report, as_json)
 
 
 def wait(

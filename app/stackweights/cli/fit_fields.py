@@ -6,27 +6,31 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from stackweights.cli.fit_flags import option_flags
 from stackweights.core.errors import InputError, show
 
-_AS_GIVEN = ("positive_class", "max_models", "max_cost", "seed", "layout")
 
-
-def request_fields(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """`flags` are the command's parameters. Those that were not given are left out."""
-    fields = {name: flags[name] for name in _AS_GIVEN}
-    fields |= {name: False for name in ("prior", "evaluate", "store") if flags[f"no_{name}"]}
-    fields |= {
-        "classes": _names(flags["classes"]),
-        "models": _names(flags["models"]),
-        "method": _method(flags["method"], _pairs("--set", flags["settings"], _value)),
-        "metric": _metric(flags["metric"], flags["fpr"]),
-        "score_types": _score_types(flags["score_types"]),
-        "costs": _pairs("--cost", flags["costs"], _value),
-        "algorithms": _pairs("--algorithm", flags["algorithms"], str),
-        "meta": _pairs("--meta", flags["meta"], _value),
-        "orderings": [_ordering(text) for text in flags["orderings"] or ()] or None,
-    }
+def request_fields(options: Mapping[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
+    """From the flags of `FitOptions`, and the command's own. What was not given is left out."""
+    given = {name: value for name, value in options.items() if value not in (None, [], ())}
+    fields = {name: _read(name, value) for name, value in given.items()}
+    fields["method"] = _method(given.get("method"), _pairs("--set", others["settings"], _value))
+    parameters = _pairs("--metric-set", others["metric_settings"], _value)
+    fields["metric"] = _metric(given.get("metric"), others["fpr"], parameters)
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _read(name: str, given: Any) -> Any:
+    flag = option_flags()[name]
+    if name == "score_types" and len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    if name == "orderings":
+        return [_ordering(text) for text in given]
+    if flag.form in ("pairs", "repeated"):
+        return _pairs(str(flag.name), given, _value if flag.form == "pairs" else str)
+    if flag.form == "list":
+        return _names(given)
+    return _value(given) if flag.form == "json" and isinstance(given, str) else given
 
 
 def _names(text: str | None) -> list[str] | None:
@@ -73,18 +77,15 @@ def _method(text: str | None, settings: dict[str, Any] | None) -> Any:
     return method | (settings or {})
 
 
-def _metric(text: str | None, fpr: float | None) -> Any:
+def _metric(text: str | None, fpr: float | None, parameters: dict[str, Any] | None) -> Any:
     if fpr is not None:
         return {"name": text or "recall_at_fpr", "fpr": fpr}
+    if parameters:
+        return {"name": text, **parameters}
     if text == "recall_at_fpr":
         message = "--metric recall_at_fpr needs a false-positive rate. Add --fpr 0.01, say."
         raise InputError("missing_field", message, "metric.fpr")
     return _value(text) if text and text.startswith("{") else text
-
-
-def _score_types(texts: Sequence[str] | None) -> Any:
-    is_for_all = texts is not None and len(texts) == 1 and "=" not in texts[0]
-    return texts[0] if texts and is_for_all else _pairs("--score-type", texts, str)
 
 
 def _ordering(text: str) -> dict[str, Any]:

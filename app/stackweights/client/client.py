@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Expected, Floats
 from stackweights.core.errors import StackweightsError
 from stackweights.core.fields import Fields
-from stackweights.fitting.request import FIELD_NAMES, FitFields
+from stackweights.fitting.options import FIELD_NAMES, takes_fit_options
 from stackweights.fitting.result import FitResult
-from stackweights.inputs.classification import check_indexes_agree, read_model_names
+from stackweights.inputs.by_model import read_model_names
+from stackweights.inputs.row_fields import check_indexes_agree
 
 
 class Client:
@@ -48,18 +49,19 @@ class Client:
         self.tasks = Tasks(self._connection)
         self.similarity_models = SimilarityModels(self._connection)
 
+    @takes_fit_options
     def fit(
         self,
         scores: Any,
         labels: Any,
         *,
         progress: Progress | None = None,
-        **fields: Unpack[FitFields],
+        **options: Any,
     ) -> FitResult:
         """As `stackweights.fit`. With `progress(share, stage)`, the fit runs as a job."""
         if progress is None:
-            return FitResult.from_dict(self._post_fit(scores, labels, fields, {}))
-        job = self.submit(scores, labels, **fields)
+            return FitResult.from_dict(self._post_fit(scores, labels, options, {}))
+        job = self.submit(scores, labels, **options)
         try:
             return job.wait(progress=progress)
         except StackweightsError as error:
@@ -71,9 +73,10 @@ class Client:
                 job.cancel()
             raise
 
-    def submit(self, scores: Any, labels: Any, **fields: Unpack[FitFields]) -> Job:
+    @takes_fit_options
+    def submit(self, scores: Any, labels: Any, **options: Any) -> Job:
         """Queue a fit and return at once. Bad input is refused here, not later."""
-        return self.job(self._post_fit(scores, labels, fields, {"Prefer": "respond-async"})["id"])
+        return self.job(self._post_fit(scores, labels, options, {"Prefer": "respond-async"})["id"])
 
     def job(self, id: str) -> Job:
         """The job with this id, perhaps submitted by another process."""

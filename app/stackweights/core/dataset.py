@@ -1,36 +1,75 @@
-"""Validated decision profiles with their labels: the value that every method fits on."""
+"""Checked scores with their labels: the value that every method fits on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stackweights.core.target import Label as Label
+from stackweights.core.target import Target
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Label = str | int | float | bool
-
-SCORE_TYPES = ("probability", "percent", "margin", "vote")
 
 _BLOCK_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """`n` rows of scores from `M` models for `N` classes. Treat the arrays as read-only."""
+class Scores:
+    """What a formula is applied to. An absent score is finite, and favours no class."""
 
-    scores: Floats  # [n, M, N] as given; votes are one-hot
-    labels: Indices  # [n] positions on the class axis; a class may have no rows
+    values: Floats  # [n, M, K] as given; votes are one-hot
+    types: tuple[str, ...]
+    present: Mask | None = None  # [n, M]; None when there is no gap
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Indices | slice) -> "Scores":
+        return Scores(self.values[rows], self.types, _rows_of(self.present, rows))
+
+    def select(self, columns: Sequence[int] | Indices) -> "Scores":
+        if list(columns) == list(range(len(self.types))):
+            return self
+        return Scores(
+            self.values.take(columns, axis=1),
+            tuple(self.types[j] for j in columns),
+            None if self.present is None else self.present.take(columns, axis=1),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`n` rows of `K` scores from each of `M` models. Treat the arrays as read-only."""
+
+    scores: Floats  # [n, M, K], as in `Scores`
+    labels: NDArray[Any]  # [n] positions among the classes, [n] numbers, or [n, K] of 0 and 1
     weights: Floats  # [n] above zero, summing to 1
     models: tuple[str, ...]
     score_types: tuple[str, ...]
-    positive: int
+    target: Target
     folds: Indices | None = None  # [n] codes
     groups: Indices | None = None  # [n] codes
     time: Indices | None = None  # [n] ranks, equal for equal times
+    present: Mask | None = None  # [n, M]; None when there is no gap
+    own_strata: Indices | None = None  # [n] codes, where the labels are not classes
+
+    @property
+    def given(self) -> Scores:
+        return Scores(self.scores, self.score_types, self.present)
+
+    @property
+    def positive(self) -> int:
+        return self.target.positive
+
+    @property
+    def strata(self) -> Indices:
+        """[n] the kinds of row that every split and sample should have its share of."""
+        return self.labels if self.own_strata is None else self.own_strata
 
     @property
     def n_rows(self) -> int:
@@ -42,7 +81,7 @@ class Dataset:
 
     @property
     def n_classes(self) -> int:
-        return int(self.scores.shape[2])
+        return len(self.target.classes)
 
     @cached_property
     def effective_rows(self) -> float:
@@ -62,33 +101,34 @@ class Dataset:
             scores=self.scores[rows] if isinstance(rows, slice) else self.scores.take(rows, axis=0),
             labels=self.labels[rows],
             weights=weights / weights.sum(),
-            folds=None if self.folds is None else self.folds[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            time=None if self.time is None else self.time[rows],
+            folds=_rows_of(self.folds, rows),
+            groups=_rows_of(self.groups, rows),
+            time=_rows_of(self.time, rows),
+            present=_rows_of(self.present, rows),
+            own_strata=_rows_of(self.own_strata, rows),
         )
 
     def select(self, columns: Sequence[int] | Indices) -> Self:
         """These models only."""
         if list(columns) == list(range(self.n_models)):
             return self
-        return replace(
-            self,
-            scores=self.scores.take(columns, axis=1),
-            models=tuple(self.models[j] for j in columns),
-            score_types=tuple(self.score_types[j] for j in columns),
-        )
+        models = tuple(self.models[j] for j in columns)
+        return replace(self.with_scores(self.given.select(columns)), models=models)
+
+    def with_scores(self, scores: Scores) -> Self:
+        return replace(self, scores=scores.values, score_types=scores.types, present=scores.present)
 
     def thinned(self, cells: int, fewest_rows: int = 2_000) -> Self:
         """About `cells` scores from rows spread over the data, for statistics that need no more.
 
-        Rare classes keep more of their rows, at a lower weight.
+        Rare strata keep more of their rows, at a lower weight.
         """
-        wanted = max(fewest_rows, cells // (self.n_models * self.n_classes))
+        wanted = max(fewest_rows, cells // max(1, self.scores[:1].size))
         if self.n_rows <= wanted:
             return self
-        counts = np.bincount(self.labels, minlength=self.n_classes)
-        share = np.maximum(wanted / self.n_rows, wanted / (4 * self.n_classes * (counts + 1)))
-        chance = np.minimum(share, 1.0)[self.labels]
+        counts = np.bincount(self.strata, minlength=self.n_classes)
+        share = np.maximum(wanted / self.n_rows, wanted / (4 * len(counts) * (counts + 1)))
+        chance = np.minimum(share, 1.0)[self.strata]
         rows = np.flatnonzero(np.random.default_rng(0).random(self.n_rows) < chance)
         sample = self.take(rows)
         weights = sample.weights / chance[rows]
@@ -110,3 +150,7 @@ def row_blocks(scores: Floats) -> Iterator[slice]:
     """Slices of rows that fit in cache, so that no temporary is as large as the scores."""
     step = max(1, _BLOCK_CELLS * len(scores) // max(1, scores.size))
     return (slice(start, start + step) for start in range(0, len(scores), step))
+
+
+def _rows_of(values: NDArray[Any] | None, rows: Indices | slice) -> NDArray[Any] | None:
+    return None if values is None else values[rows]

@@ -142,7 +142,8 @@ def error_from_response(status: int, body: Mapping[str, Any]) -> StackweightsErr
     detail = body["error"]
     fallback = InputError if 400 <= status < 500 else StackweightsError
     kind = _ERRORS_BY_CODE.get(detail["code"]) or _ERRORS_BY_STATUS.get(status, fallback)
-    error = kind(detail["code"], verbatim(detail["message"]), detail.get("field"))
+    template = detail.get("template") or verbatim(detail["message"])
+    error = kind(detail["code"], template, detail.get("field"))
     error.status = status
     return error
 

@@ -9,29 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.core.errors import InputError, show, suggest
+from stackweights.core.values import as_list as as_list
+from stackweights.core.values import single as single
 
 _Default = TypeVar("_Default")
 _NAME_LENGTH = 1_000
-
-
-def single(value: Any) -> Any:
-    """Unwrap a one-element list, which is how R writes a single value, or a numpy scalar."""
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        return value.item()
-    if isinstance(value, list | tuple) and len(value) == 1:
-        return value[0].item() if isinstance(value[0], np.generic) else value[0]
-    return value
-
-
-def as_list(value: Any) -> list[Any]:
-    """A list of Python values from any sequence, or from R's unboxed single value."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    elif hasattr(value, "to_list"):
-        value = value.to_list()
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Collection):
-        return [value]
-    return [item.item() if isinstance(item, np.generic) else item for item in value]
 
 
 def check_text(text: str, field: str) -> str:

@@ -60,9 +60,9 @@ def _arrangements(
         yield folds if data.time is None else _rank_by_start(folds, data.time)[folds]
     if data.time is None:
         if whole:
-            yield _deal_groups(whole[0], data.labels, rng, n_splits)
+            yield _deal_groups(whole[0], data.strata, rng, n_splits)
         else:
-            yield _deal(data.labels, rng, n_splits)
+            yield _deal(data.strata, rng, n_splits)
         return
     periods = _periods(data.time, n_splits + 1)
     if not whole:

@@ -17,6 +17,7 @@ from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Floats
 from stackweights.core.errors import InputError, show
 from stackweights.core.limits import Limits
+from stackweights.evaluation.report import Report
 from stackweights.fitting.request import parse_request
 from stackweights.fitting.result import FitResult
 from stackweights.inputs.labels import match_classes
@@ -48,7 +49,7 @@ class BaseCombining(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):  # type:
         return self.result_.combiner
 
     @property
-    def report_(self) -> dict[str, Any]:
+    def report_(self) -> Report:
         check_is_fitted(self)
         return self.result_.report
 

@@ -13,8 +13,9 @@ from stackweights.core.fields import Fields
 from stackweights.estimator.base import BaseCombining
 from stackweights.estimator.columns import find_sources
 from stackweights.fitting.run import fit
-from stackweights.inputs.classification import read_model_names, read_score_types
+from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.layouts import model_names
+from stackweights.inputs.scores import SCORE_TYPES
 
 _ROW_PARAMETERS = ("sample_weight", "folds", "groups", "time")
 
@@ -100,7 +101,8 @@ class CombinerClassifier(BaseCombining):
             fit,
             {name: source.read(X) for name, source in self._sources.items()},
             labels,
-            score_types=dict.fromkeys(numbers, "margin") | read_score_types(options, names),
+            score_types=dict.fromkeys(numbers, "margin")
+            | read_score_types(options, names, SCORE_TYPES),
             algorithms=self.algorithms,
             seed=self._seed(),
             **params,

@@ -15,6 +15,7 @@ from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.core.errors import InputError, show
 from stackweights.core.fields import Fields
 from stackweights.core.splits import FEWEST_ROWS, Split, make_splits
+from stackweights.core.target import Target
 from stackweights.estimator.members import Member, fit_member
 
 
@@ -65,7 +66,10 @@ def find_splits(
         n_splits = Fields({"cv": cv}, "").integer("cv", 5, minimum=2, maximum=100_000)
         n_rows, codes = len(labels), np.searchsorted(training.classes, labels)
         no_scores = np.empty((n_rows, 0, len(training.classes)))
-        rows = Dataset(no_scores, codes, np.full(n_rows, 1 / n_rows), (), (), 0, None, groups, time)
+        target = Target.numbered(len(training.classes))
+        rows = Dataset(
+            no_scores, codes, np.full(n_rows, 1 / n_rows), (), (), target, None, groups, time
+        )
         splits = make_splits(rows, seed, n_splits)
     elif isinstance(cv, str):
         Fields({"cv": cv}, "").refuse("cv", "Give a number of folds, a splitter, or 'prefit'.")

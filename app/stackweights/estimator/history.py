@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.core.errors import InputError
-from stackweights.metrics.scoring import Metric
 from stackweights.prior import compute_meta
 
 
@@ -32,18 +31,19 @@ def task_results(
     report: Mapping[str, Any], accuracies: Mapping[str, float], algorithms: Mapping[str, str]
 ) -> dict[str, Any]:
     """A task's results in accuracy, as the shipped corpus has them, and in the fit's metric."""
-    results = _measurement("accuracy", accuracies, algorithms)
-    if report["metric"] not in ("accuracy", "recall_at_fpr"):
+    results = _measurement("accuracy", True, accuracies, algorithms)
+    if report["metric"] != "accuracy" and not report["metric_parameters"]:
         scores = {name: model["score"] for name, model in report["models"].items()}
-        results["other_metrics"] = [_measurement(report["metric"], scores, algorithms)]
+        results["other_metrics"] = [
+            _measurement(report["metric"], report["higher_is_better"], scores, algorithms)
+        ]
     return results
 
 
 def _measurement(
-    metric: str, scores: Mapping[str, float], algorithms: Mapping[str, str]
+    metric: str, higher_is_better: bool, scores: Mapping[str, float], algorithms: Mapping[str, str]
 ) -> dict[str, Any]:
     """An algorithm with several models counts by its best."""
-    higher_is_better = Metric(metric).higher_is_better
     worst_first = sorted(scores, key=scores.__getitem__, reverse=not higher_is_better)
     results = {algorithms.get(name, name): scores[name] for name in worst_first}
     return {"metric": metric, "higher_is_better": higher_is_better, "results": results}

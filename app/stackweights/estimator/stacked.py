@@ -26,7 +26,7 @@ from stackweights.estimator.history import describe_task, task_results
 from stackweights.estimator.members import Member, adopt_member, algorithm_of
 from stackweights.fitting.result import FitResult
 from stackweights.fitting.run import fit
-from stackweights.inputs.classification import read_by_model
+from stackweights.inputs.by_model import read_by_model
 from stackweights.inputs.row_fields import read_codes, read_time, read_weights
 
 

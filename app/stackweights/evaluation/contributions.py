@@ -3,61 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.core.parallel import map_folds
-from stackweights.core.probabilities import normalise, softmax, to_probabilities
-from stackweights.evaluation.held_out import HeldOutRows
-from stackweights.evaluation.validation import Fold, Predictions
-from stackweights.methods.budget import Learner
-from stackweights.methods.method import Fitted
-from stackweights.methods.selection import ForwardSelection, Step
-from stackweights.metrics.scoring import Metric
+from stackweights.core.target import Prediction
+from stackweights.evaluation.assessment import Assessor
+from stackweights.evaluation.learner import Learner
+from stackweights.evaluation.report import CurvePoint
+from stackweights.evaluation.validation import Fold
+from stackweights.methods.method import Selection, SelectionStep
+from stackweights.metrics.metric import Metric
 
 _SAMPLE_CELLS = 400_000
 _FEWEST_SAMPLE_ROWS = 2_000
 _MOST_REMOVED_MODELS = 30
 _CURVE_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30)
-_FLOOR = 0.01
-
-
-class _Imputer:
-    """Predicts one model's scores from the other models', by least squares on log scores."""
-
-    def __init__(self, data: Dataset) -> None:
-        sample = data.thinned(_SAMPLE_CELLS)
-        logs = self._logs(sample)
-        self._means = logs.mean(axis=0)
-        flat = (logs - self._means).transpose(1, 0, 2).reshape(data.n_models, -1)
-        gram = flat @ flat.T
-        self._precision = np.linalg.inv(gram + np.diag(1e-7 * np.diag(gram) + 1e-12))
-
-    @staticmethod
-    def _logs(data: Dataset) -> Floats:
-        logs = np.log(to_probabilities(data.scores, data.score_types) + _FLOOR)
-        margins = np.array(data.score_types) == "margin"
-        logs[:, margins] = data.scores[:, margins]
-        return np.asarray(logs - logs.mean(axis=2, keepdims=True))
-
-    def impute(self, data: Dataset) -> Floats:
-        """[n, M, N] each model's scores as the others predict them, in its own type."""
-        logs = self._logs(data)
-        surprise = self._precision @ (logs - self._means) / np.diag(self._precision)[:, None]
-        predicted = logs - surprise
-        padded = softmax(predicted) * (1 + data.n_classes * _FLOOR)
-        scores = normalise(np.maximum(padded - _FLOOR, 0))
-        types = np.array(data.score_types)
-        scores[:, types == "percent"] *= 100
-        margins = types == "margin"
-        scores[:, margins] = data.scores[:, margins] - surprise[:, margins]
-        return scores
 
 
 def losses_without(
-    data: Dataset, folds: Sequence[Fold], metric: Metric, importance: Floats
+    data: Dataset, folds: Sequence[Fold], learner: Learner, importance: Floats
 ) -> dict[int, float]:
     """How much worse the score gets when a model's scores must be guessed from the others'.
 
@@ -66,15 +32,16 @@ def losses_without(
     """
     ranked = np.argsort(-importance, kind="stable")[:_MOST_REMOVED_MODELS]
     models = [int(j) for j in ranked if importance[j] > 0]
-    imputer, tests = _Imputer(data), _sampled_tests(data, folds)
+    guess, tests = learner.problem.guesser(data), _sampled_tests(data, folds)
+    metric = learner.context.metric
 
-    def predict(index: int) -> list[Predictions]:
+    def predict(index: int) -> list[Prediction]:
         test, fitted = data.take(tests[index]), folds[index].fitted
-        imputed, working = imputer.impute(test), replace(test, scores=test.scores.copy())
-        found = [Predictions(*fitted.predict(test))]
+        imputed, working = guess(test), replace(test, scores=test.scores.copy())
+        found = [fitted.predict(test)]
         for j in models:
             working.scores[:, j] = imputed[:, j]
-            found.append(Predictions(*fitted.predict(working)))
+            found.append(fitted.predict(working))
             working.scores[:, j] = test.scores[:, j]
         return found
 
@@ -87,7 +54,7 @@ def losses_without(
     }
 
 
-def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[dict[str, Any]]:
+def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[CurvePoint]:
     """The held-out score with the first 1, 2, 3... models of a forward selection.
 
     Each fold selects on its own training rows. With a budget the method is refitted at each size;
@@ -99,12 +66,12 @@ def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[
     tests = _sampled_tests(data, folds)
     per_cost = bool(np.isfinite(learner.budget.max_cost))
 
-    def select(rows: Dataset) -> tuple[ForwardSelection, list[Step]]:
-        selection = ForwardSelection(rows.select(candidates))
+    def select(rows: Dataset) -> tuple[Selection, list[SelectionStep]]:
+        selection = learner.problem.selection(rows.select(candidates))
         steps = list(islice(selection.steps(costs, np.inf, per_cost), sizes[-1]))
         return selection, [steps[size - 1] for size in sizes]
 
-    def predict(index: int) -> list[Predictions]:
+    def predict(index: int) -> list[Prediction]:
         train = data.take(_spread(folds[index].split.train, _sample_size(data, 10)))
         test = data.take(tests[index])
         selection, steps = select(train)
@@ -112,10 +79,9 @@ def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[
         for step in steps:
             columns = candidates[list(step.columns)]
             if learner.budget.is_limited:
-                found.append(Predictions(*learner.refit(train, list(columns)).predict(test)))
+                found.append(learner.refit(train, list(columns)).predict(test))
             else:
-                pool = Fitted(selection.formula(step), {})
-                found.append(Predictions(*pool.predict(test.select(columns))))
+                found.append(selection.fitted(step).predict(test.select(columns)))
         return found
 
     by_fold = map_folds(predict, range(len(folds)), cells=data.scores.size)
@@ -136,7 +102,7 @@ def _curve_sizes(n_models: int, learner: Learner) -> list[int]:
 
 
 def _sample_size(data: Dataset, multiple: int = 1) -> int:
-    return multiple * max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // (data.n_models * data.n_classes))
+    return multiple * max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // data.scores[0].size)
 
 
 def _spread(rows: Indices, most: int) -> Indices:
@@ -151,9 +117,9 @@ def _sampled_tests(data: Dataset, folds: Sequence[Fold]) -> list[Indices]:
 
 
 def _score_variants(
-    data: Dataset, tests: list[Indices], by_fold: list[list[Predictions]], metric: Metric
+    data: Dataset, tests: list[Indices], by_fold: list[list[Prediction]], metric: Metric
 ) -> list[float]:
     """One held-out score for each variant that every fold predicted with."""
-    held_out = HeldOutRows(data, tests)
+    assessor = Assessor(data, tests)
     variants = zip(*by_fold, strict=True)
-    return [held_out.score(metric, Predictions.join(list(parts))) for parts in variants]
+    return [assessor.score(metric, assessor.trial(Prediction.join(parts))) for parts in variants]

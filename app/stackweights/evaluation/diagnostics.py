@@ -1,14 +1,13 @@
 """Descriptions of a fit: importance, calibration, and how the models' errors go together."""
 
-from typing import Any
-
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats
-from stackweights.core.probabilities import normalise, to_probabilities
-from stackweights.core.scaling import Scaling
+from stackweights.core.probabilities import normalise
+from stackweights.core.target import Truth
+from stackweights.evaluation.report import CalibrationCurve, ErrorCorrelation
 from stackweights.formulas.formula import Formula
-from stackweights.metrics.scoring import Truth
+from stackweights.problems.problem import Baselines, Events, Problem
 
 _SAMPLE_CELLS = 400_000
 _MOST_BINS = 10
@@ -21,22 +20,17 @@ def importance_of(formula: Formula, data: Dataset) -> Floats:
     return normalise(formula.influence(data.thinned(_SAMPLE_CELLS)))
 
 
-def calibration_curve(truth: Truth, probabilities: Floats) -> dict[str, Any]:
-    """Predicted against observed frequency, in bins of equal size.
-
-    The event is the positive one of two classes, or else the most probable class being right.
-    """
-    is_binary = probabilities.shape[1] == 2
-    called = truth.positive if is_binary else probabilities.argmax(axis=1)
-    predicted = probabilities[np.arange(len(probabilities)), called]
+def calibration_curve(events: Events) -> CalibrationCurve:
+    """Predicted against observed, in bins of equal size."""
+    predicted, weights = events.predicted, events.weights
     n_bins = int(np.clip(len(predicted) // _FEWEST_BIN_ROWS, 1, _MOST_BINS))
     edges = np.quantile(predicted, np.arange(1, n_bins) / n_bins)
     bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-    weight = np.bincount(bins, truth.weights)
-    expected = np.bincount(bins, truth.weights * predicted) / weight
-    observed = np.bincount(bins, truth.weights * (truth.labels == called)) / weight
+    weight = np.bincount(bins, weights)
+    expected = np.bincount(bins, weights * predicted) / weight
+    observed = np.bincount(bins, weights * events.observed) / weight
     return {
-        "event": "positive_class" if is_binary else "most_probable_class",
+        "event": events.name,
         "expected_error": float(weight @ np.abs(expected - observed)),
         "bins": [
             {"predicted": float(mean), "observed": float(share), "rows": int(rows)}
@@ -45,15 +39,17 @@ def calibration_curve(truth: Truth, probabilities: Floats) -> dict[str, Any]:
     }
 
 
-def error_correlation(data: Dataset, importance: Floats, scaling: Scaling) -> dict[str, Any]:
-    """Correlations of `1 − p(true class)` between the most important models."""
-    columns = np.sort(np.argsort(-importance, kind="stable")[:_MOST_CORRELATED_MODELS])
-    sample = data.thinned(_SAMPLE_CELLS).select(columns)
-    each = to_probabilities(sample.scores, sample.score_types, scaling.select(columns))
-    errors = 1 - each[np.arange(sample.n_rows), :, sample.labels]
+def error_correlation(
+    problem: Problem, baselines: Baselines, importance: Floats
+) -> ErrorCorrelation:
+    """Between the most important models."""
+    columns = np.sort(np.argsort(-importance, kind="stable")[:_MOST_CORRELATED_MODELS]).tolist()
+    sample = baselines.data.thinned(_SAMPLE_CELLS)
+    truth = Truth(sample.labels, sample.weights, sample.target)
+    errors = np.column_stack([problem.errors(truth, baselines.alone(j, sample)) for j in columns])
     deviations = (errors - sample.weights @ errors) * np.sqrt(sample.weights)[:, None]
     lengths = np.linalg.norm(deviations, axis=0)
     deviations /= np.where(lengths > 1e-12, lengths, np.inf)
     matrix = deviations.T @ deviations
     np.fill_diagonal(matrix, 1.0)
-    return {"models": list(sample.models), "matrix": matrix.round(3).tolist()}
+    return {"models": [sample.models[j] for j in columns], "matrix": matrix.round(3).tolist()}

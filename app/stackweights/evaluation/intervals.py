@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices
-from stackweights.evaluation.held_out import HeldOutRows
-from stackweights.evaluation.validation import Predictions
-from stackweights.metrics.scoring import Metric
+from stackweights.metrics.metric import Metric, Trial
 
 # Folds share training rows, so their errors correlate in a way that no resampling of the test
 # rows shows; and the log loss has a tail that a sample understates. These factors cover that, and
 # `benchmarks.honesty` measures the resulting coverage.
 _WIDENING = 1.05
-_LOG_LOSS_WIDENING = 1.2
+_LONG_TAIL_WIDENING = 1.2
 _TAIL_UNITS = 15  # the fewer the units beside this, the likelier that the tail is missed
 _TIME_BLOCKS = 40
 _RESAMPLES = 200
@@ -55,16 +53,16 @@ def independent_units(data: Dataset, rows: Indices) -> Indices:
 
 
 def paired_gain(
-    held_out: HeldOutRows, units: Indices, metric: Metric, ours: Predictions, theirs: Predictions
+    metric: Metric, ours: Trial, theirs: Trial, units: Indices, confidence: float
 ) -> Gain:
-    weights, n_units = held_out.truth.weights, int(units.max()) + 1
-    our_rows, their_rows = (held_out.row_scores(metric, p) for p in (ours, theirs))
+    weights, n_units = ours.truth.weights, int(units.max()) + 1
+    our_rows, their_rows = (metric.row_scores(one.truth, *one.prediction) for one in (ours, theirs))
     if our_rows is not None and their_rows is not None:
         difference = float(weights @ (our_rows - their_rows))
         deviations = np.bincount(units, weights * (our_rows - their_rows - difference))
         variance = float(deviations @ deviations)
     else:
-        difference, variance = _resample(held_out, units, metric, ours, theirs)
+        difference, variance = _resample(metric, ours, theirs, units)
     if metric.higher_is_better:
         # One more row going either way, so that two predictors that agree on a few rows are not
         # declared equal with certainty.
@@ -72,9 +70,11 @@ def paired_gain(
     effective_units = 1 / float(np.sum(np.bincount(units, weights) ** 2))
     degrees = max(1.0, min(n_units, effective_units) - 1)
     widening = _WIDENING
-    if metric.name == "log_loss":
-        widening = _LOG_LOSS_WIDENING + _TAIL_UNITS / (_TAIL_UNITS + degrees)
-    reach = _t_quantile(degrees) * widening * float(np.sqrt(variance * (1 + 1 / degrees)))
+    if metric.has_long_tail:
+        widening = _LONG_TAIL_WIDENING + _TAIL_UNITS / (_TAIL_UNITS + degrees)
+    reach = (
+        _t_quantile(degrees, confidence) * widening * float(np.sqrt(variance * (1 + 1 / degrees)))
+    )
     gain = difference if metric.higher_is_better else -difference
     if n_units == 1:
         # One unit shows no variation, so nothing can be claimed.
@@ -82,13 +82,11 @@ def paired_gain(
     return Gain(gain + 0.0, reach)
 
 
-def _resample(
-    held_out: HeldOutRows, units: Indices, metric: Metric, ours: Predictions, theirs: Predictions
-) -> tuple[float, float]:
+def _resample(metric: Metric, ours: Trial, theirs: Trial, units: Indices) -> tuple[float, float]:
     """The difference and its variance by the Bayesian bootstrap, which never empties a class."""
-    our_score, their_score = (held_out.scorer(metric, p) for p in (ours, theirs))
-    weights, rng = held_out.truth.weights, np.random.default_rng(0)
-    count = np.clip(_RESAMPLED_CELLS // ours.probabilities.size, _FEWEST_RESAMPLES, _RESAMPLES)
+    our_score, their_score = metric.scorer(ours), metric.scorer(theirs)
+    weights, rng = ours.truth.weights, np.random.default_rng(0)
+    count = np.clip(_RESAMPLED_CELLS // ours.prediction.values.size, _FEWEST_RESAMPLES, _RESAMPLES)
     differences = []
     for _ in range(count):
         drawn = weights * rng.standard_exponential(units.max() + 1)[units]
@@ -108,7 +106,7 @@ def importance_intervals(importance: Floats, refits: Sequence[tuple[float, Float
     return np.asarray(np.clip(np.column_stack([importance - reach, importance + reach]), 0, 1))
 
 
-def _t_quantile(degrees: float) -> float:
+def _t_quantile(degrees: float, confidence: float = 0.95) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(degrees, 0.975))
+    return float(stdtrit(degrees, (1 + confidence) / 2))

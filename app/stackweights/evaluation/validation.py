@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices
+from stackweights.core.dataset import Dataset
 from stackweights.core.parallel import map_folds
 from stackweights.core.splits import Split, make_splits
-from stackweights.methods.budget import Learner
+from stackweights.core.target import Prediction
+from stackweights.evaluation.learner import Learner
 from stackweights.methods.method import Fitted
-from stackweights.methods.rescaling import fit_scaling
-from stackweights.methods.rules import average_of, best_model, fit_base_rate, score_models
+from stackweights.methods.rules import best_model
 
 BASELINES = ("best_single", "equal", "base_rate")
 
@@ -27,25 +27,10 @@ _MOST_CELLS_IN_PARALLEL = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
-    probabilities: Floats  # [n, N]
-    labels: Indices  # [n]
-    is_blind: bool = False  # made without looking at any score
-
-    @classmethod
-    def join(cls, parts: list["Predictions"]) -> "Predictions":
-        return cls(
-            np.concatenate([part.probabilities for part in parts]),
-            np.concatenate([part.labels for part in parts]),
-            parts[0].is_blind,
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Fold:
     split: Split
     fitted: Fitted
-    predictions: dict[str, Predictions]  # of the combiner and each baseline, on `split.test`
+    predictions: dict[str, Prediction]  # of the combiner and each baseline, on `split.test`
 
 
 def outer_splits(data: Dataset, seed: int) -> list[Split]:
@@ -54,9 +39,12 @@ def outer_splits(data: Dataset, seed: int) -> list[Split]:
         return []
     if splits and data.effective_rows >= _ROWS_FOR_ONE_SPLIT:
         last = splits[-1]
-        tested = np.bincount(data.labels[last.test], minlength=data.n_classes)
+        tested = np.bincount(data.strata[last.test], minlength=data.strata.max() + 1)
         has_enough_groups = data.groups is None or len(np.unique(data.groups[last.test])) >= 1_000
-        if has_enough_groups and (tested[data.class_shares > 0] >= _CLASS_ROWS_FOR_ONE_SPLIT).all():
+        if (
+            has_enough_groups
+            and (tested[np.bincount(data.strata) > 0] >= _CLASS_ROWS_FOR_ONE_SPLIT).all()
+        ):
             return [_lighten(last, seed)]
     return splits
 
@@ -89,21 +77,17 @@ def validate(
 def _validate_split(data: Dataset, split: Split, learner: Learner, varying: list[int]) -> Fold:
     fits = _fit_all(data.take(split.train), learner, varying)
     test = data.take(split.test)
-    predictions = {
-        name: Predictions(*fitted.predict(test), is_blind=name == "base_rate")
-        for name, fitted in fits.items()
-    }
+    predictions = {name: fitted.predict(test) for name, fitted in fits.items()}
     return Fold(split, fits["combiner"], predictions)
 
 
 def _fit_all(train: Dataset, learner: Learner, varying: list[int]) -> dict[str, Fitted]:
-    metric, scaling = learner.context.metric, fit_scaling(train)
-    best = best_model(
-        score_models(train, metric, scaling), metric, learner.budget.affordable(varying)
-    )
+    metric = learner.context.metric
+    baselines = learner.problem.baselines(train, metric)
+    best = best_model(baselines.own_scores(metric), metric, learner.budget.affordable(varying))
     return {
         "combiner": learner.refit(train),
-        "best_single": Fitted(average_of([best], scaling), {}),
-        "equal": Fitted(average_of(varying, scaling), {}),
-        "base_rate": fit_base_rate(train),
+        "best_single": baselines.mean_of([best]),
+        "equal": baselines.mean_of(varying),
+        "base_rate": baselines.base_rate(),
     }

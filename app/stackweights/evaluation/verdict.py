@@ -1,19 +1,12 @@
 """What the gains amount to, in one sentence."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from stackweights.core.errors import show, word
 from stackweights.evaluation.intervals import Gain
-from stackweights.metrics.scoring import Metric
+from stackweights.evaluation.report import GainEntry, Verdict
+from stackweights.metrics.metric import Metric
 
-_METRIC_WORDS = {
-    "brier": "Brier score",
-    "f1": "F1",
-    "mcc": "MCC",
-    "roc_auc": "ROC AUC",
-    "recall_at_fpr": "recall at the false-positive rate",
-}
 # A gain below this is rounding: the two predictors are the same.
 _NEGLIGIBLE = 1e-9
 
@@ -21,10 +14,11 @@ _NEGLIGIBLE = 1e-9
 def describe_gains(
     gains: Mapping[str, Gain],
     metric: Metric,
+    base_rate: str,
     best_model: str,
     is_alone: bool,
     over_best_model: float,
-) -> dict[str, Any]:
+) -> dict[str, GainEntry]:
     """The report's `gain`. `is_alone` says that the combiner uses no model but the best.
 
     `over_best_model` is the gain over that model on every fold, whichever each fold chose.
@@ -32,7 +26,7 @@ def describe_gains(
     rivals = {
         "best_single": f"model {show(best_model)} alone",
         "equal": "equal weights",
-        "base_rate": "the class frequencies",
+        "base_rate": base_rate,
     }
     # Say so where the gain need not come from combining.
     if is_alone and gains["best_single"].low > _NEGLIGIBLE:
@@ -50,13 +44,13 @@ def describe_gains(
             "estimate": gain.estimate,
             "interval": [gain.low, gain.high],
             "claimed": gain.low > _NEGLIGIBLE,
-            "verdict": word(_sentence(gain, metric, rivals[name], asides.get(name, ""))),
+            "verdict": word(_sentence(gain, metric, rivals[name], asides.get(name, ""), name)),
         }
         for name, gain in gains.items()
     }
 
 
-def overall_verdict(gains: Mapping[str, Any]) -> dict[str, str]:
+def overall_verdict(gains: Mapping[str, GainEntry]) -> Verdict:
     """The most sobering of the described gains. Beating useless models is no achievement."""
     for name in ("base_rate", "best_single"):
         if not gains[name]["claimed"]:
@@ -69,13 +63,13 @@ def overall_verdict(gains: Mapping[str, Any]) -> dict[str, str]:
     return {"code": "no_better_than_equal", "message": message}
 
 
-def _sentence(gain: Gain, metric: Metric, rival: str, aside: str) -> str:
-    words = _METRIC_WORDS.get(metric.name, metric.name.replace("_", " "))
+def _sentence(gain: Gain, metric: Metric, rival: str, aside: str, name: str) -> str:
+    words = metric.title
     interval = f"95% interval {_figure(gain.low)} to {_figure(gain.high)}{aside}"
     if gain.low > _NEGLIGIBLE:
         return f"The combiner beats {rival} by {_figure(gain.estimate)} in {words} ({interval})."
     figures = f"its gain in {words} is {_figure(gain.estimate)} ({interval})"
-    if rival == "the class frequencies":
+    if name == "base_rate":
         return f"The combiner does not beat {rival}: {figures}."
     if gain.high < -_NEGLIGIBLE:
         return f"The combiner is no better than {rival}, and in fact worse: {figures}."

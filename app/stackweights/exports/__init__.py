@@ -1,45 +1,43 @@
 """A combiner as a file that runs where Stackweights is not.
 
-`formulas` writes each kind of combiner once, as a `graph` of array operations, and each target
-only translates those operations.
+Each formula writes itself once, as a graph of array operations, and each target only translates
+those operations.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Protocol
 
-from stackweights.combiner.combiner import Combiner
 from stackweights.core.fields import Fields
-from stackweights.exports.python import to_python
-from stackweights.exports.sql import to_sql
+from stackweights.formulas.recipe import Recipe
+
+
+class Exportable(Protocol):
+    @property
+    def _recipe(self) -> Recipe: ...
+    def to_dict(self) -> Mapping[str, object]: ...
 
 
 @dataclass(frozen=True)
 class Format:
     suffix: str
     media_type: str
-    write: Callable[[Combiner], bytes]
-
-
-def _to_json(combiner: Combiner) -> bytes:
-    return f"{json.dumps(combiner.to_dict(), indent=1, ensure_ascii=False)}\n".encode()
-
-
-def _to_onnx(combiner: Combiner) -> bytes:
-    from stackweights.exports.onnx import to_onnx
-
-    return to_onnx(combiner)
 
 
 FORMATS = {
-    "json": Format(".json", "application/json", _to_json),
-    "onnx": Format(".onnx", "application/octet-stream", _to_onnx),
-    "python": Format(".py", "text/x-python", to_python),
-    "sql": Format(".sql", "application/sql", to_sql),
+    "json": Format(".json", "application/json"),
+    "onnx": Format(".onnx", "application/octet-stream"),
+    "python": Format(".py", "text/x-python"),
+    "sql": Format(".sql", "application/sql"),
 }
 
 
-def export_combiner(combiner: Combiner, format: str) -> bytes:
+def export_combiner(combiner: Exportable, format: str) -> bytes:
     """The file's content, in one of `FORMATS`."""
     chosen = Fields({"format": format}, "").choice("format", tuple(FORMATS), "json")
-    return FORMATS[chosen].write(combiner)
+    if chosen == "json":
+        return f"{json.dumps(combiner.to_dict(), indent=1, ensure_ascii=False)}\n".encode()
+    write = getattr(import_module(f"{__name__}.{chosen}"), f"to_{chosen}")
+    return bytes(write(combiner._recipe))

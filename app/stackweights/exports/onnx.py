@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Indices
-from stackweights.exports.formulas import write_program
-from stackweights.exports.graph import CLASSES, MODELS, Names, Node, count_uses
+from stackweights.exports.program import write_program
+from stackweights.formulas.graph import CLASSES, MODELS, Names, Node, count_uses
+from stackweights.formulas.recipe import Recipe
 
 # Left to itself, onnx stamps its own newest versions, which runtimes take months to read.
 _OPSET, _IR_VERSION = 18, 8
@@ -29,8 +29,8 @@ _OPERATORS = {
 }
 
 
-def to_onnx(combiner: Combiner) -> bytes:
-    program, writer = write_program(combiner), _Writer()
+def to_onnx(recipe: Recipe) -> bytes:
+    program, writer = write_program(recipe), _Writer()
     outputs = [program.probabilities, program.position, program.complete]
     written: dict[Node, str] = {}
     for node in count_uses(outputs):
@@ -40,7 +40,7 @@ def to_onnx(combiner: Combiner) -> bytes:
     checked = writer.apply("Where", complete, probabilities, writer.tensor(np.nan))
     writer.apply("Squeeze", checked, writer.tensor([MODELS]), output="probabilities")
     flat = writer.apply("Squeeze", position, writer.tensor([MODELS, CLASSES]))
-    classes = _class_array(combiner)
+    classes = _class_array(recipe)
     index = writer.apply("Cast", flat, to=TensorProto.INT64)
     writer.apply("Gather", writer.tensor(classes, "classes"), index, output="label")
 
@@ -48,7 +48,7 @@ def to_onnx(combiner: Combiner) -> bytes:
     graph = helper.make_graph(
         writer.nodes,
         "combiner",
-        [describe("scores", TensorProto.DOUBLE, ["rows", len(combiner.models), n_classes])],
+        [describe("scores", TensorProto.DOUBLE, ["rows", len(recipe.models), n_classes])],
         [
             describe("label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]),
             describe("probabilities", TensorProto.DOUBLE, ["rows", n_classes]),
@@ -61,18 +61,22 @@ def to_onnx(combiner: Combiner) -> bytes:
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
-    document = combiner.to_dict()
-    about = ("models", "required_models", "classes", "score_types")
-    helper.set_model_props(model, {key: json.dumps(document[key]) for key in about})
+    about = {
+        "models": recipe.models,
+        "required_models": recipe.required_models,
+        "classes": recipe.classes,
+        "score_types": dict(zip(recipe.models, recipe.score_types, strict=True)),
+    }
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in about.items()})
     return bytes(model.SerializeToString())
 
 
-def _class_array(combiner: Combiner) -> NDArray[Any]:
+def _class_array(recipe: Recipe) -> NDArray[Any]:
     """A tensor has one type, so classes of mixed types become text."""
-    kinds = set(map(type, combiner.classes))
+    kinds = set(map(type, recipe.classes))
     if len(kinds) == 1 and str not in kinds:
-        return np.array(combiner.classes)
-    texts = [name if isinstance(name, str) else json.dumps(name) for name in combiner.classes]
+        return np.array(recipe.classes)
+    texts = [name if isinstance(name, str) else json.dumps(name) for name in recipe.classes]
     return np.array(texts, dtype=object)
 
 

@@ -4,24 +4,24 @@ from importlib.resources import files
 from pprint import pformat
 from string import Template
 
-from stackweights.combiner.combiner import Combiner
-from stackweights.exports.formulas import Program, write_program
-from stackweights.exports.graph import Names, Node, count_uses
+from stackweights.exports.program import Program, write_program
+from stackweights.formulas.graph import Names, Node, count_uses
+from stackweights.formulas.recipe import Recipe
 
 _INFIXES = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "at_least": ">="}
 
 
-def to_python(combiner: Combiner) -> bytes:
+def to_python(recipe: Recipe) -> bytes:
     """Names reach the module only as `repr` writes them, never in its comments or identifiers."""
     template = Template((files(__package__) / "python_module.txt").read_text(encoding="utf-8"))
-    constants, statements = _write_lines(write_program(combiner))
-    needed = set(combiner.required_models)
-    types = zip(combiner.models, combiner.score_types, strict=True)
+    constants, statements = _write_lines(write_program(recipe))
+    needed = set(recipe.required_models)
+    types = zip(recipe.models, recipe.score_types, strict=True)
     module = template.substitute(
-        models=_literal(list(combiner.models)),
+        models=_literal(list(recipe.models)),
         score_types=_literal({name: kind for name, kind in types if name in needed}),
-        classes=_literal(list(combiner.classes)),
-        positive=combiner._positive,
+        classes=_literal(list(recipe.classes)),
+        positive=recipe.target.positive,
         constants="\n".join(constants),
         statements="\n    ".join(statements),
     )

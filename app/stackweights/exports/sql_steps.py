@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from stackweights.exports.graph import Names, count_uses
 from stackweights.exports.sql_terms import Binding, Expression, Term
+from stackweights.formulas.graph import Names, count_uses
 
 
 class Steps:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Indices, Label
 from stackweights.exports import sql_terms
 from stackweights.exports.sql_terms import Expression, Term
 from stackweights.formulas.linear import LinearFormula
+from stackweights.formulas.recipe import Recipe
 
 # Postgres cuts a longer identifier short, without an error.
 _IDENTIFIER_BYTES = 63
@@ -55,8 +55,8 @@ class ScoreTable:
     holds_arrays: bool
 
 
-def lay_out_table(combiner: Combiner, used: Indices) -> ScoreTable:
-    widths = [1 if _needs_one_score(combiner, j) else len(combiner.classes) for j in used]
+def lay_out_table(recipe: Recipe, used: Indices) -> ScoreTable:
+    widths = [1 if _needs_one_score(recipe, j) else len(recipe.classes) for j in used]
     holds_arrays = sum(widths) > _MOST_SCORE_COLUMNS
     identifiers, sources, legend, rows = Identifiers("id"), [], [], []
 
@@ -69,19 +69,21 @@ def lay_out_table(combiner: Combiner, used: Indices) -> ScoreTable:
         return sources[-1]
 
     for j, width in zip(used, widths, strict=True):
-        model, kind = combiner.models[j], combiner.score_types[j]
+        model, kind = recipe.models[j], recipe.score_types[j]
         what = f"{'vote (1 or 0)' if kind == 'vote' else kind} from model {quote(model)} for"
         row: list[Term]
         if holds_arrays:
             array = column(model, f"JSON array of the {what} each class")
-            row = [_element(array, k) for k in range(len(combiner.classes))]
+            row = [_element(array, k) for k in range(len(recipe.classes))]
         elif width == 1:
-            given = column(model, f"{what} class {quote(spell(combiner.positive_class))}")
-            row = _both_classes(given, kind, combiner._positive)
+            given = column(
+                model, f"{what} class {quote(spell(recipe.classes[recipe.target.positive]))}"
+            )
+            row = _both_classes(given, kind, recipe.target.positive)
         else:
             row = [
                 column(f"{model}_{name}", f"{what} class {quote(name)}")
-                for name in map(spell, combiner.classes)
+                for name in map(spell, recipe.classes)
             ]
         rows.append(row)
     return ScoreTable(sources, legend, np.array(rows, dtype=object), holds_arrays)
@@ -91,12 +93,12 @@ def _element(array: Expression, position: int) -> Expression:
     return sql_terms.score(Expression(f"{{}} ->> {position}", (array,)))
 
 
-def _needs_one_score(combiner: Combiner, model: int) -> bool:
+def _needs_one_score(recipe: Recipe, model: int) -> bool:
     """Of two classes one score tells all, unless each of two margins has a weight of its own."""
-    formula = combiner._formula
+    formula = recipe.formula
     weighs_each_class = isinstance(formula, LinearFormula) and formula.weights.ndim > 1
-    is_margin = combiner.score_types[model] == "margin"
-    return len(combiner.classes) == 2 and not (is_margin and weighs_each_class)
+    is_margin = recipe.score_types[model] == "margin"
+    return len(recipe.classes) == 2 and not (is_margin and weighs_each_class)
 
 
 def _both_classes(given: Term, kind: str, positive: int) -> list[Term]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.exports.graph import Node
+from stackweights.formulas.graph import Node
 
 # Postgres raises an error where a result underflows to zero. So no score, power or factor is
 # allowed to be tiny without being zero, and then no product of them can underflow.

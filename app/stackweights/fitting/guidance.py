@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from stackweights.core.errors import Notice
 from stackweights.fitting.request import FitRequest
 from stackweights.methods.method import Ordering
 from stackweights.prior import Prior, advise, shipped_prior
-
-_GUIDED_METHODS = ("auto", "ensemsp")
+from stackweights.prior.answers import PriorReport
 
 
 @dataclass(frozen=True)
@@ -17,18 +15,18 @@ class Guidance:
     orderings: tuple[Ordering, ...] = ()
     strengths: Mapping[str, float] = field(default_factory=dict)
     algorithms: Mapping[str, str | None] = field(default_factory=dict)
-    report: dict[str, Any] | None = None
+    report: PriorReport | None = None
     warnings: tuple[Notice, ...] = ()
 
 
 def seek_guidance(request: FitRequest, prior: Callable[[], Prior] | None) -> Guidance:
     method = request.method
-    if method.name not in _GUIDED_METHODS:
+    if not method.entry.is_guided:
         ignored = Notice("orderings_ignored", f"Method {method.name} takes no «orderings».")
         return Guidance(warnings=(ignored,) if request.orderings else ())
     if request.orderings is not None:
         return Guidance(request.orderings, _strengths(request.orderings))
-    if not request.prior:
+    if not request.options.prior:
         return Guidance()
     advice = advise(
         (prior or shipped_prior)(),

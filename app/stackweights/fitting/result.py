@@ -3,28 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.documents import read_document, write_document
-from stackweights.core.errors import Notice
+from stackweights.core.errors import Notice, verbatim
 from stackweights.core.fields import Fields
+from stackweights.evaluation.report import Report
 from stackweights.fitting.summary import summarise
 
 
 @dataclass(frozen=True, repr=False)
 class FitResult:
-    """A combiner, its report and the warnings. `id` is None unless a service stored it."""
+    """A combiner, its report and the warnings. `id` and `version` are a service's."""
 
     id: str | None
     combiner: Combiner
-    report: dict[str, Any]
+    report: Report
     warnings: list[Notice]
+    name: str | None = None
+    version: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `POST /fit-weights` answers."""
         return {
             "id": self.id,
+            **({} if self.name is None else {"name": self.name, "version": self.version}),
             "combiner": self.combiner.to_dict(),
             "report": self.report,
             "warnings": [notice.to_dict() for notice in self.warnings],
@@ -39,11 +43,13 @@ class FitResult:
         return cls(
             fields.text("id", None),
             Combiner.from_dict(fields.values["combiner"]),
-            dict(fields.nested("report").values),
+            cast(Report, dict(fields.nested("report").values)),
             [
-                Notice(str(record.values.get("code")), str(record.values.get("message")))
+                Notice(str(record.values.get("code")), verbatim(str(record.values.get("message"))))
                 for record in fields.records("warnings")
             ],
+            fields.text("name", None),
+            fields.integer("version", None),
         )
 
     def save(self, path: str | PathLike[str]) -> None:

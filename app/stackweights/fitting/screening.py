@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stackweights.core.errors import InputError, Notice, show, show_all, word
+from stackweights.evaluation.report import Unused
 from stackweights.fitting.request import FitRequest
 from stackweights.inputs.checks import find_constant_models, find_duplicate_models
 
@@ -32,7 +33,7 @@ def screen_models(request: FitRequest) -> Screening:
     for twins in duplicates:
         kept = min(twins, key=lambda j: budget.costs[j])
         # The other methods are defined on the models as given, duplicates included.
-        drops = method.name == "auto" or not budget.allows(varying)
+        drops = method.entry.drops_duplicates or not budget.allows(varying)
         spare |= set(twins) - {kept} if drops else set()
         fate = f"Only {show(data.models[kept])} is used." if drops else "Keep one of them."
         names = show_all(data.models[j] for j in twins)
@@ -47,7 +48,7 @@ def screen_models(request: FitRequest) -> Screening:
 
 def explain_unused(
     request: FitRequest, screening: Screening, model: int, used: list[int], chosen: list[int]
-) -> dict[str, str] | None:
+) -> Unused | None:
     """Why a model has no weight. `chosen` are the models that the method was given."""
     if model in used:
         return None

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.errors import Notice
+from stackweights.evaluation.report import Report
+from stackweights.problems.choosing import problem_named
+from stackweights.problems.problem import Problem
 
 Table = list[list[str]]  # the first row is the header
 
@@ -15,7 +17,6 @@ _PREDICTORS = {
     "combiner": "combiner",
     "best_single": "best single model",
     "equal": "equal weights",
-    "base_rate": "class frequencies",
 }
 
 
@@ -40,10 +41,12 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def summarise(combiner: Combiner, report: Mapping[str, Any], warnings: Sequence[Notice]) -> Summary:
+def summarise(combiner: Combiner, report: Report, warnings: Sequence[Notice]) -> Summary:
+    if "importance" not in report:  # a combiner that was uploaded without its report
+        return Summary(report["verdict"]["message"], repr(combiner), [], [])
     tables = [_model_table(report)]
-    if report["held_out"]:
-        tables.append(_held_out_table(report))
+    if held_out := report["held_out"]:
+        tables.append(_held_out_table(held_out, report["metric"], problem_named(combiner.problem)))
     return Summary(
         report["verdict"]["message"],
         f"Method {combiner.method.get('name')} uses {len(combiner.required_models)} of "
@@ -53,7 +56,7 @@ def summarise(combiner: Combiner, report: Mapping[str, Any], warnings: Sequence[
     )
 
 
-def _model_table(report: Mapping[str, Any]) -> Table:
+def _model_table(report: Report) -> Table:
     ranked = sorted(report["importance"].items(), key=lambda item: -item[1])
     table = [["model", "importance", f"{report['metric']} alone", "lost without it", "unused"]]
     for name, share in ranked[:_MOST_MODELS]:
@@ -67,11 +70,16 @@ def _model_table(report: Mapping[str, Any]) -> Table:
     return [[cell for cell, keep in zip(row, filled, strict=True) if keep] for row in table]
 
 
-def _held_out_table(report: Mapping[str, Any]) -> Table:
-    metrics = list(dict.fromkeys([report["metric"], "log_loss", "accuracy", "roc_auc"]))
+def _held_out_table(
+    held_out: Mapping[str, Mapping[str, float]], chosen: str, problem: Problem
+) -> Table:
+    wanted = dict.fromkeys([chosen, *problem.headline_metrics])
+    metrics = [name for name in wanted if name in held_out["combiner"]]
+    titles = _PREDICTORS | {"base_rate": problem.base_rate_title.removeprefix("the ")}
     rows = [
-        [title, *(f"{report['held_out'][name][metric]:.4f}" for metric in metrics)]
-        for name, title in _PREDICTORS.items()
+        [title, *(f"{held_out[name][metric]:.4f}" for metric in metrics)]
+        for name, title in titles.items()
+        if name in held_out
     ]
     return [["held out", *metrics], *rows]
 

@@ -1,16 +1,28 @@
 """The formula of the kind `blend`: a weighted mean of calibrated pools of the models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
 from stackweights.core.probabilities import softmax, to_probabilities
 from stackweights.core.scaling import LARGEST, Scaling, read_bounded
-from stackweights.formulas.formula import spread_out
+from stackweights.core.target import Target
+from stackweights.formulas.formula import FORMULAS, Formula, spread_out
+from stackweights.formulas.graph import (
+    SAFE_EXPONENT,
+    Node,
+    constant,
+    log,
+)
+from stackweights.formulas.graph_scores import (
+    GivenScores,
+    softmax_of,
+)
 from stackweights.formulas.linear import LinearFormula
 
 
@@ -146,8 +158,9 @@ class Component:
         )
 
 
+@FORMULAS.add
 @dataclass(frozen=True, eq=False)
-class BlendFormula:
+class BlendFormula(Formula):
     """Class scores and probabilities are both `Σ_c share_c · component_c(p)`."""
 
     kind: ClassVar[str] = "blend"
@@ -155,9 +168,23 @@ class BlendFormula:
     components: tuple[Component, ...]
     scaling: Scaling
 
-    def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
-        each = to_probabilities(scores, score_types, self.scaling)
+    def apply(self, scores: Scores) -> tuple[Floats, Floats]:
+        each = to_probabilities(scores.values, scores.types, self.scaling)
         blended = np.sum([part.share * part.apply(each) for part in self.components], axis=0)
+        return blended, blended
+
+    def graph(self, given: GivenScores) -> tuple[Node, Node]:
+        terms = _BlendTerms(given, given.as_probabilities(self.scaling))
+        parts = []
+        for component in self.components:
+            if component.terms:
+                summed = reduce(add, map(terms.write, component.terms.values()))
+                parts.append(
+                    softmax_of(summed + constant(component.offsets, "offsets")) * component.share
+                )
+            else:
+                parts.append(constant(component.share * softmax(component.offsets), "frequencies"))
+        blended = reduce(add, parts)
         return blended, blended
 
     def used(self) -> Mask:
@@ -194,10 +221,39 @@ class BlendFormula:
         }
 
     @classmethod
-    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+    def from_fields(cls, fields: Fields, n_models: int, target: Target) -> Self:
+        n_classes = target.width
         fields.require("components")
         records = fields.records("components", ("share", "offsets", "linear_pool", "log_pool"))
         components = tuple(Component.from_fields(part, n_models, n_classes) for part in records)
         if abs(sum(part.share for part in components) - 1) > 1e-6:
             fields.refuse("components", "Give components whose shares sum to 1.")
         return cls(components, Scaling.from_fields(fields, n_models, n_classes))
+
+
+class _BlendTerms:
+    """Writes once what components share. In SQL, each sum over classes costs a column a model."""
+
+    def __init__(self, given: GivenScores, each: Node) -> None:
+        self._given, self._each = given, each
+        self._logs: dict[float, Node] = {}
+        self._pools: dict[tuple[bytes, bytes, float], Node] = {}
+
+    def write(self, term: LinearTerm | LogTerm) -> Node:
+        if isinstance(term, LogTerm):
+            return self._given.weigh(self._log(term.floor), term.weights)
+        key = (term.weights.tobytes(), term.exponents.tobytes(), term.floor)
+        if key not in self._pools:
+            pooled = self._given.weigh(self._sharpen(term), term.weights)
+            self._pools[key] = log(pooled + term.floor).named("pool")
+        return self._pools[key] * term.power
+
+    def _log(self, floor: float) -> Node:
+        return self._logs.setdefault(floor, log(self._each + floor).named("logs"))
+
+    def _sharpen(self, term: LinearTerm) -> Node:
+        if (term.exponents == 1).all():
+            return (self._each + term.floor) / (1 + term.floor * self._each.shape[1])
+        logits = self._log(term.floor) * self._given.by_model(term.exponents, "exponents")
+        reach = np.abs(term.exponents).max() * max(-np.log(term.floor), np.log1p(term.floor))
+        return softmax_of(logits, shift=reach > SAFE_EXPONENT).named("sharpened")

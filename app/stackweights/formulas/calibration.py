@@ -6,6 +6,8 @@ from typing import Any
 from stackweights.core.dataset import Floats
 from stackweights.core.fields import Fields
 from stackweights.core.probabilities import softmax
+from stackweights.formulas.graph import Node, constant
+from stackweights.formulas.graph_scores import softmax_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +36,9 @@ def read_calibration(fields: Fields, n_classes: int) -> Calibration | None:
     if "calibration" not in fields:
         return None
     return Calibration.from_fields(fields.nested("calibration"), n_classes)
+
+
+def calibrated(logits: Node, calibration: Calibration | None) -> Node:
+    if calibration is None:
+        return softmax_of(logits)
+    return softmax_of(logits * calibration.scale + constant(calibration.offsets, "offsets"))

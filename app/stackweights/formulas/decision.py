@@ -1,56 +1,122 @@
-"""The rule that turns a combiner's output into a label."""
+"""The rules that turn a formula's output into labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stackweights.core.dataset import Floats, Indices
 from stackweights.core.fields import Fields
 from stackweights.core.probabilities import class_max
+from stackweights.core.registry import Registry
+from stackweights.core.target import Target
+from stackweights.formulas.graph import CLASSES, Node, constant, where
+from stackweights.formulas.graph_scores import positions_of
 
 # Votes and trees tie often, and each runtime rounds a sum its own way. Closer than this is a tie.
 TIE_TOLERANCE = 1e-10
 
+DECISIONS = Registry[type["Decision"]]("stackweights.formulas")
 
+
+@DECISIONS.add
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """With neither field, the highest score wins. Ties go to the first class.
+    """The highest score wins. The other rules override this."""
 
-    `threshold`: the positive one of two classes when its probability is at least this.
-    `offsets`: the class with the highest `probability · exp(offset)`.
-    """
+    rule: ClassVar[str] = "highest_score"
 
-    threshold: float | None = None
-    offsets: Floats | None = None  # [N]
+    def decide(self, ranked: Floats, values: Floats, target: Target) -> NDArray[Any]:
+        """Labels as a `Dataset` has them, from a formula's two outputs."""
+        return first_highest(ranked)
 
-    @property
-    def rule(self) -> str:
-        if self.threshold is not None:
-            return "threshold"
-        return "highest_score" if self.offsets is None else "offsets"
+    def graph(self, ranked: Node, values: Node, target: Target) -> Node:
+        """`decide` for the exports."""
+        return first_highest_of(ranked)
 
-    def decide(self, class_scores: Floats, probabilities: Floats, positive: int) -> Indices:
-        """[n] class positions, from a formula's two [n, N] outputs."""
-        if self.threshold is not None:
-            reached = probabilities[:, positive] >= self.threshold - TIE_TOLERANCE
-            return np.where(reached, positive, 1 - positive)
-        ranked = class_scores if self.offsets is None else probabilities * np.exp(self.offsets)
-        return np.asarray((ranked >= class_max(ranked) - TIE_TOLERANCE).argmax(axis=1), np.intp)
+    def describe(self, target: Target) -> str:
+        return "the class with the highest score"
 
     def to_dict(self) -> dict[str, Any]:
-        if self.threshold is not None:
-            return {"rule": self.rule, "threshold": float(self.threshold)}
-        if self.offsets is not None:
-            return {"rule": self.rule, "offsets": self.offsets.tolist()}
         return {"rule": self.rule}
 
     @classmethod
-    def from_fields(cls, fields: Fields, n_classes: int) -> "Decision":
-        rule = fields.choice("rule", ("highest_score", "threshold", "offsets"), "highest_score")
-        if rule == "threshold":
-            fields.require("threshold")
-            if n_classes != 2:
-                fields.refuse("rule", f"A threshold needs two classes, not {n_classes}.")
-            return cls(threshold=fields.number("threshold", None))
-        return cls(offsets=fields.array("offsets", (n_classes,))) if rule == "offsets" else cls()
+    def from_fields(cls, fields: Fields, target: Target) -> Self:
+        return cls()
+
+
+@DECISIONS.add
+@dataclass(frozen=True, eq=False)
+class Threshold(Decision):
+    """The positive one of two classes when its probability is at least this."""
+
+    rule: ClassVar[str] = "threshold"
+
+    threshold: float
+
+    def decide(self, ranked: Floats, values: Floats, target: Target) -> Indices:
+        reached = values[:, target.positive] >= self.threshold - TIE_TOLERANCE
+        return np.where(reached, target.positive, 1 - target.positive)
+
+    def graph(self, ranked: Node, values: Node, target: Target) -> Node:
+        positive = target.positive
+        chance = (values * constant(np.eye(2)[positive], "positive")).reduce("sum", CLASSES)
+        return where(chance >= self.threshold - TIE_TOLERANCE, positive, 1 - positive)
+
+    def describe(self, target: Target) -> str:
+        positive = target.classes[target.positive]
+        return f"{positive} when its probability is at least {self.threshold:.4g}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"rule": self.rule, "threshold": float(self.threshold)}
+
+    @classmethod
+    def from_fields(cls, fields: Fields, target: Target) -> Self:
+        fields.require("threshold")
+        if target.width != 2:
+            fields.refuse("rule", f"A threshold needs two classes, not {target.width}.")
+        return cls(fields.number("threshold", 0.5))
+
+
+@DECISIONS.add
+@dataclass(frozen=True, eq=False)
+class Offsets(Decision):
+    """The class with the highest `probability · exp(offset)`."""
+
+    rule: ClassVar[str] = "offsets"
+
+    offsets: Floats  # [N]
+
+    def decide(self, ranked: Floats, values: Floats, target: Target) -> Indices:
+        return first_highest(values * np.exp(self.offsets))
+
+    def graph(self, ranked: Node, values: Node, target: Target) -> Node:
+        factors = constant(np.exp(self.offsets), "factors")
+        return first_highest_of((values * factors).named("ranked"))
+
+    def describe(self, target: Target) -> str:
+        return "the most probable class, after an offset for each class"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"rule": self.rule, "offsets": self.offsets.tolist()}
+
+    @classmethod
+    def from_fields(cls, fields: Fields, target: Target) -> Self:
+        return cls(fields.array("offsets", (target.width,)))
+
+
+def read_decision(fields: Fields, target: Target) -> Decision:
+    rules = {kind.rule: kind for kind in DECISIONS}
+    return rules[fields.choice("rule", rules, Decision.rule)].from_fields(fields, target)
+
+
+def first_highest(ranked: Floats) -> Indices:
+    """[n] positions. Ties go to the first class."""
+    return np.asarray((ranked >= class_max(ranked) - TIE_TOLERANCE).argmax(axis=1), np.intp)
+
+
+def first_highest_of(ranked: Node) -> Node:
+    cutoff = (ranked.reduce("max", CLASSES) - TIE_TOLERANCE).named("cutoff")
+    last = ranked.shape[1] - 1
+    return where(ranked >= cutoff, positions_of(ranked), last).reduce("min", CLASSES)

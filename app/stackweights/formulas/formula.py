@@ -1,47 +1,71 @@
 """What every kind of formula offers. A released kind's arithmetic never changes."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol, Self
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Mask, row_blocks
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores, row_blocks
 from stackweights.core.fields import Fields
+from stackweights.core.registry import Registry
+from stackweights.core.target import Target
+from stackweights.formulas.graph import Node
+from stackweights.formulas.graph_scores import GivenScores
 
 
-class Formula(Protocol):
-    """One `kind` of combiner: arithmetic from `M` models' scores to `N` classes."""
+class Formula(ABC):
+    """One `kind` of combiner: arithmetic from `M` models' scores to a prediction."""
 
     kind: ClassVar[str]
+    problems: ClassVar[tuple[str, ...]] = ("classification", "ordinal")
 
-    def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
-        """[n, N] class scores and [n, N] probabilities. Unused models' scores may be zeros."""
+    @abstractmethod
+    def apply(self, scores: Scores) -> tuple[Floats, Floats]:
+        """What the decision rule ranks, and the [n, width] values: often the same array.
 
+        Unused models' scores may be zeros.
+        """
+
+    @abstractmethod
+    def graph(self, given: GivenScores) -> tuple[Node, Node]:
+        """`apply` for the exports."""
+
+    @abstractmethod
     def used(self) -> Mask:
         """[M] the models that affect the output."""
 
+    @abstractmethod
     def influence(self, data: Dataset) -> Floats:
         """[M] absolute weight on a common scale of scores; exactly 0 for unused models."""
 
+    @abstractmethod
     def widen(self, columns: Indices, n_models: int) -> Self:
         """The same formula among `n_models` models, of which its own are at `columns`."""
 
+    @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """The kind's fields in the combiner's document."""
+        """The kind's fields in the combiner's document. `weights`, if any, are shown to users."""
 
     @classmethod
-    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+    @abstractmethod
+    def from_fields(cls, fields: Fields, n_models: int, target: Target) -> Self:
         """Read and check what `to_dict` wrote."""
 
 
-def apply_in_blocks(
-    formula: Formula, scores: Floats, score_types: Sequence[str]
-) -> tuple[Floats, Floats]:
+FORMULAS = Registry[type[Formula]]("stackweights.formulas")
+
+
+def apply_in_blocks(formula: Formula, scores: Scores) -> tuple[Floats, Floats]:
     """`formula.apply`, with temporaries of bounded size."""
-    class_scores, probabilities = np.empty((2, len(scores), scores.shape[2]))
-    for rows in row_blocks(scores):
-        class_scores[rows], probabilities[rows] = formula.apply(scores[rows], score_types)
-    return class_scores, probabilities
+    blocks = list(row_blocks(scores.values))
+    if len(blocks) <= 1:
+        return formula.apply(scores)
+    ranked, values = (
+        np.empty((len(scores), a.shape[1])) for a in formula.apply(scores.take(slice(1)))
+    )
+    for rows in blocks:
+        ranked[rows], values[rows] = formula.apply(scores.take(rows))
+    return ranked, values
 
 
 def spread_out(values: Floats, columns: Indices, n_models: int, fill: float = 0.0) -> Floats:

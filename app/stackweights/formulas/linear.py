@@ -1,20 +1,32 @@
 """The formula of the kind `linear`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
 from stackweights.core.probabilities import softmax
-from stackweights.formulas.calibration import Calibration, read_calibration, write_calibration
-from stackweights.formulas.formula import spread_out
+from stackweights.core.target import Target
+from stackweights.formulas.calibration import (
+    Calibration,
+    calibrated,
+    read_calibration,
+    write_calibration,
+)
+from stackweights.formulas.formula import FORMULAS, Formula, spread_out
+from stackweights.formulas.graph import (
+    Node,
+)
+from stackweights.formulas.graph_scores import (
+    GivenScores,
+)
 
 
+@FORMULAS.add
 @dataclass(frozen=True, eq=False)
-class LinearFormula:
+class LinearFormula(Formula):
     """Class scores linear in the scores as given; probabilities are their calibrated softmax."""
 
     kind: ClassVar[str] = "linear"
@@ -31,10 +43,14 @@ class LinearFormula:
             return np.asarray(np.einsum("njk,jk->nk", scores, self.weights))
         return np.asarray(self.weights @ scores)
 
-    def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
-        class_scores = self.class_scores(scores)
+    def apply(self, scores: Scores) -> tuple[Floats, Floats]:
+        class_scores = self.class_scores(scores.values)
         to_shares = self.calibration.apply if self.calibration else softmax
         return class_scores, to_shares(class_scores)
+
+    def graph(self, given: GivenScores) -> tuple[Node, Node]:
+        class_scores = given.weigh(given.scores, self.weights)
+        return class_scores, calibrated(class_scores, self.calibration)
 
     def used(self) -> Mask:
         return self._absolute_weights() > 0
@@ -63,6 +79,7 @@ class LinearFormula:
         return {"weights": self.weights.tolist(), **write_calibration(self.calibration)}
 
     @classmethod
-    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+    def from_fields(cls, fields: Fields, n_models: int, target: Target) -> Self:
+        n_classes = target.width
         shapes = (n_models,), (n_models, n_classes), (n_classes, n_models, n_classes)
         return cls(fields.array("weights", *shapes), read_calibration(fields, n_classes))

@@ -1,17 +1,34 @@
 """The formula of the kind `rule`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
 from stackweights.core.probabilities import normalise, softmax, to_probabilities
 from stackweights.core.scaling import Scaling
-from stackweights.formulas.calibration import Calibration, read_calibration, write_calibration
-from stackweights.formulas.formula import spread_out
+from stackweights.core.target import Target
+from stackweights.formulas.calibration import (
+    Calibration,
+    calibrated,
+    read_calibration,
+    write_calibration,
+)
+from stackweights.formulas.formula import FORMULAS, Formula, spread_out
+from stackweights.formulas.graph import (
+    MODELS,
+    Node,
+    Reduction,
+    log,
+)
+from stackweights.formulas.graph_scores import (
+    GivenScores,
+    one_hot_of_highest,
+    shares_of,
+    softmax_of,
+)
 
 RULES = ("mean", "product", "max", "min", "median", "vote")
 # Keeps one model's zero from vetoing a class in the product rule.
@@ -20,8 +37,9 @@ PRODUCT_FLOOR = 1e-12
 CALIBRATION_FLOOR = 1e-3
 
 
+@FORMULAS.add
 @dataclass(frozen=True, eq=False)
-class RuleFormula:
+class RuleFormula(Formula):
     """A rule over the models' probabilities, normalised to class shares.
 
     Only `mean` and `vote` use the size of a weight; the others use every model whose weight is
@@ -35,27 +53,41 @@ class RuleFormula:
     scaling: Scaling
     calibration: Calibration | None = None
 
-    def class_scores(self, scores: Floats, score_types: Sequence[str]) -> Floats:
+    def class_scores(self, scores: Scores) -> Floats:
         """[n, N] shares that sum to 1."""
         used = np.flatnonzero(self.weights)
-        types = [score_types[j] for j in used.tolist()]
-        own = scores if len(used) == len(self.weights) else scores[:, used]
+        own = scores.select(used)
         if self.rule == "vote":
             # Counting whole votes first keeps ties exact.
-            votes = own.argmax(axis=2)[:, :, None] == np.arange(scores.shape[2])
+            votes = own.values.argmax(axis=2)[:, :, None] == np.arange(own.values.shape[2])
             return normalise((votes * self.weights[used, None]).sum(axis=1))
-        each = to_probabilities(own, types, self.scaling.select(used))
+        each = to_probabilities(own.values, own.types, self.scaling.select(used))
         if self.rule == "mean":
             return normalise(self.weights[used] @ each)
         if self.rule == "product":
             return softmax(np.log(each + PRODUCT_FLOOR).sum(axis=1))
         return normalise(getattr(np, self.rule)(each, axis=1))
 
-    def apply(self, scores: Floats, score_types: Sequence[str]) -> tuple[Floats, Floats]:
-        shares = self.class_scores(scores, score_types)
+    def apply(self, scores: Scores) -> tuple[Floats, Floats]:
+        shares = self.class_scores(scores)
         if self.calibration is None:
             return shares, shares
         return shares, self.calibration.apply(np.log(shares + CALIBRATION_FLOOR))
+
+    def graph(self, given: GivenScores) -> tuple[Node, Node]:
+        if self.rule == "vote":
+            each = one_hot_of_highest(given.scores)
+        else:
+            each = given.as_probabilities(self.scaling)
+        if self.rule in ("mean", "vote"):
+            shares = shares_of(given.weigh(each, self.weights).named("pooled"))
+        elif self.rule == "product":
+            shares = softmax_of(log(each + PRODUCT_FLOOR).reduce("sum", MODELS))
+        else:
+            shares = shares_of(each.reduce(cast(Reduction, self.rule), MODELS).named("pooled"))
+        if self.calibration is None:
+            return shares, shares
+        return shares, calibrated(log(shares + CALIBRATION_FLOOR), self.calibration)
 
     def used(self) -> Mask:
         return self.weights > 0
@@ -79,7 +111,8 @@ class RuleFormula:
         }
 
     @classmethod
-    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
+    def from_fields(cls, fields: Fields, n_models: int, target: Target) -> Self:
+        n_classes = target.width
         fields.require("rule")
         weights = fields.array("weights", (n_models,))
         if (weights < 0).any():

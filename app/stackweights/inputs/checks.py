@@ -8,7 +8,9 @@ from stackweights.core.dataset import Dataset, Floats, Label
 from stackweights.core.errors import InputError, Notice, show, show_all
 from stackweights.core.probabilities import class_sum, to_probabilities
 from stackweights.inputs.arrays import has_fractions
-from stackweights.metrics.scoring import Metric, Ranking, confusion
+from stackweights.metrics.classification.roc_auc import RocAuc
+from stackweights.metrics.confusion import confusion
+from stackweights.metrics.ranking import Ranking
 
 _SAMPLE_CELLS = 200_000
 _GLANCE_ROWS = 256
@@ -67,7 +69,7 @@ def find_inverted_models(data: Dataset) -> dict[str, float]:
     limit = min(_FAR_BELOW_CHANCE, 0.5 - 3 * chance_error)
     margins = sample.scores[:, :, 1] - sample.scores[:, :, 0]
     areas = (
-        Metric("roc_auc").score_curve(Ranking(margin, sample.labels == 1), sample.weights)
+        RocAuc().score_curve(Ranking(margin, sample.labels == 1), sample.weights)
         for margin in margins.T
     )
     return {name: area for name, area in zip(data.models, areas, strict=True) if area < limit}
@@ -104,7 +106,7 @@ def inspect_scores(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
             "trained on, it gets far too much weight: give out-of-fold scores.",
         )
     votes = to_probabilities(sample.scores, sample.score_types).sum(axis=1).argmax(axis=1)
-    counts = confusion(sample, votes, data.n_classes)
+    counts = confusion(sample, votes)
     suspicious = counts.trace() + max(_FAR_MORE_ACCURATE, noise)
     if data.n_models == data.n_classes:
         swapped = sample.scores.sum(axis=2).argmax(axis=1)

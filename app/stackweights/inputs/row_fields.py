@@ -4,18 +4,86 @@
 """
 
 import math
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
+from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stackweights.core.dataset import Floats, Indices
+from stackweights.core.dataset import Dataset, Floats, Indices, Scores
 from stackweights.core.errors import InputError, show
+from stackweights.core.fields import Fields
+from stackweights.core.target import Target
 from stackweights.inputs.arrays import to_array, to_floats
 from stackweights.inputs.labels import check_length, read_column
 
 # Relative to the largest weight. Below it a row cannot matter, and its square would underflow.
 _NEGLIGIBLE_WEIGHT = 1e-100
+_FILE_ENDINGS = (".csv", ".tsv", ".gz", ".parquet", ".npy", ".npz")
+ROW_FIELDS = ("labels", "scores", "sample_weight", "folds", "groups", "time", "features")
+
+
+def dataset_of(
+    fields: Fields,
+    scores: Scores,
+    labels: NDArray[Any],
+    models: tuple[str, ...],
+    target: Target,
+    skipped_rows: int = 0,
+) -> Dataset:
+    """Add the per-row fields, and leave out rows of weight zero. `scores` lack the skipped rows."""
+    rows, given = range(skipped_rows, len(labels)), fields.values
+    weights = read_weights(given.get("sample_weight"), rows)
+    data = Dataset(
+        scores.values,
+        labels[skipped_rows:],
+        weights,
+        models,
+        scores.types,
+        target,
+        folds=read_codes(given.get("folds"), "folds", rows),
+        groups=read_codes(given.get("groups"), "groups", rows),
+        time=read_time(given.get("time"), rows),
+        present=scores.present,
+    )
+    return data.take(slice(None) if weights.all() else np.flatnonzero(weights))
+
+
+def refuse_names_for_values(fields: Fields) -> None:
+    """Other libraries take a path, a column's name or a number of folds in these places."""
+    for field in ROW_FIELDS:
+        if isinstance(fields.values.get(field), str):
+            fields.refuse(field, "Give a value for each row, not the name of a column.")
+    if isinstance(fields.values.get("folds"), int):
+        fields.refuse("folds", "Give each row's fold, or omit it for five stratified folds.")
+    scores = fields.values["scores"]
+    first = scores[0] if isinstance(scores, list | tuple) and scores else scores
+    if isinstance(first, PathLike) or (isinstance(first, str) and first.endswith(_FILE_ENDINGS)):
+        message = f"«scores» names the file {show(str(first))}. Load it, or use `stackweights fit`."
+        raise InputError("invalid_value", message, "scores")
+
+
+def check_indexes_agree(given: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which pandas users do not expect of a reordered index."""
+    values: list[tuple[str, str, Any]] = [
+        (field, f"«{field}»", given.get(field)) for field in ROW_FIELDS
+    ]
+    if isinstance(given["scores"], Mapping):
+        values += [("scores", f"model {show(m)}", part) for m, part in given["scores"].items()]
+    else:
+        values.append(("scores", "«scores»", given["scores"]))
+    indexed = [(field, shown, v.index) for field, shown, v in values if hasattr(v, "iloc")]
+    for field, shown, index in indexed[1:]:
+        _, first_shown, first = indexed[0]
+        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
+            raise InputError(
+                "index_mismatch",
+                f"The pandas indexes of {first_shown} and {shown} have the same rows in different "
+                "orders. Reindex one by the other, or pass .to_numpy() if the positions match.",
+                field,
+            )
 
 
 def read_weights(values: Any, rows: range) -> Floats:

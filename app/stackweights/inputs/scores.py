@@ -13,6 +13,8 @@ from stackweights.inputs.arrays import has_fractions, to_floats
 from stackweights.inputs.labels import factorise, match_classes
 from stackweights.inputs.layouts import Arranged
 
+SCORE_TYPES = ("probability", "percent", "margin", "vote")
+
 _FULL_SCORE = {"probability": 1.0, "vote": 1.0, "percent": 100.0}
 # Rounding, as to float16, may take a probability this far outside its range.
 _ROUNDING = 2e-3
@@ -23,14 +25,14 @@ _GLANCE_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Assembled:
     values: Floats  # [n, M, N]
     types: tuple[str, ...]
     skipped_rows: int  # leading rows without scores, which `values` leaves out
     one_column: bool  # whether any model gave only the positive class's score
 
 
-def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]) -> Scores:
+def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]) -> Assembled:
     """Recognise the types that are not `declared`. Models that are not needed become zeros."""
     names = arranged.names
     needed = [expected.needed is None or name in expected.needed for name in names]
@@ -54,7 +56,7 @@ def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]
     for j, kind in enumerate(found):
         if kind != "margin" and not _within(low[j], high[j], _FULL_SCORE[kind]):
             _refuse_range(values[:, j], names[j], kind, skipped, expected.positive)
-    return Scores(values, tuple(found), skipped, one_column)
+    return Assembled(values, tuple(found), skipped, one_column)
 
 
 def _fill(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
+from stackweights.core.target import Labelled
 from stackweights.formulas.calibration import Calibration
-from stackweights.metrics.scoring import Labelled
 
 # More rows than this no longer change a handful of parameters.
 _MOST_CELLS = 200_000

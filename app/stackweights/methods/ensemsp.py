@@ -12,11 +12,21 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.parallel import map_folds
 from stackweights.core.splits import Split, make_splits
+from stackweights.core.target import Truth
 from stackweights.formulas.calibration import Calibration
 from stackweights.formulas.linear import LinearFormula
 from stackweights.methods.calibration import fit_calibration
-from stackweights.methods.method import FitContext, Fitted, Method, Ordering, Shape
-from stackweights.metrics.scoring import Metric, Truth
+from stackweights.methods.method import (
+    FitContext,
+    Fitted,
+    Method,
+    MethodDetails,
+    Ordering,
+    OrderingOutcome,
+    Shape,
+)
+from stackweights.metrics.classification.log_loss import LogLoss
+from stackweights.metrics.metric import Metric
 from stackweights.solvers.soft_margin import Orderings, SoftMargin, Solution
 
 LAMBDA1_GRID = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 50.0, 100.0)
@@ -77,8 +87,8 @@ class EnsemSP:
             calibration = held_out.calibrate(lambdas)
         else:
             calibration = fit_calibration(program.class_scores(solution.weights), data)
-        method: dict[str, Any] = {"name": self.name, "lambda1": lambdas[0]}
-        details = {}
+        method: dict[str, object] = {"name": self.name, "lambda1": lambdas[0]}
+        details = MethodDetails()
         if self.name == "ensemsp":
             method["lambda2"] = lambdas[1]
             details["orderings"] = _describe(used, orderings.shortfalls(solution.weights))
@@ -145,7 +155,7 @@ class _HeldOut:
             return candidates
         losses = self._losses(candidates, metric)
         tied = [at for at in candidates if losses[at] == min(losses.values())]
-        second = self._losses(tied, Metric("log_loss")) if len(tied) > 1 else {}
+        second = self._losses(tied, LogLoss()) if len(tied) > 1 else {}
         return sorted(candidates, key=lambda at: (losses[at], second.get(at, 0.0)))
 
     def calibrate(self, lambdas: Lambdas) -> Calibration:
@@ -225,7 +235,7 @@ def _by_position(orderings: Sequence[Ordering], models: Sequence[str]) -> Orderi
     )
 
 
-def _describe(orderings: Sequence[Ordering], shortfalls: Floats) -> list[dict[str, Any]]:
+def _describe(orderings: Sequence[Ordering], shortfalls: Floats) -> list[OrderingOutcome]:
     return [
         {"better": o.better, "worse": o.worse, "reliability": o.reliability, "kept": kept}
         for o, kept in zip(orderings, (shortfalls <= _SAME_WEIGHT).tolist(), strict=True)

@@ -15,7 +15,8 @@ from stackweights.methods.greedy_losses import start_ensemble
 from stackweights.methods.method import FitContext, Fitted, Method, Shape
 from stackweights.methods.rescaling import fit_scaling
 from stackweights.methods.rules import calibrate_rule, score_models
-from stackweights.metrics.scoring import Metric
+from stackweights.metrics.classification.brier import Brier
+from stackweights.metrics.metric import Metric
 
 _DEFAULT_ROUNDS = 40
 _MOST_ROUNDS = 10_000
@@ -54,7 +55,7 @@ def select_models(data: Dataset, metric: Metric, rounds: int, scaling: Scaling) 
         tied = tied & (counts > 0) if counts[tied].any() else tied
         if np.count_nonzero(tied) > 1:
             if briers is None:
-                briers = score_models(data.thinned(500_000), Metric("brier"), scaling)
+                briers = score_models(data.thinned(500_000), Brier(), scaling)
             tied &= briers <= briers[tied].min() + _TIE
         pick = int(tied.argmax())
         ensemble.add(pick)

@@ -8,13 +8,11 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Indices, Mask, row_blocks
 from stackweights.core.probabilities import to_probabilities
 from stackweights.core.scaling import Scaling
-from stackweights.metrics.scoring import (
-    LOG_LOSS_FLOOR,
-    Metric,
-    Ranking,
-    ranked_classes,
-    score_confusion,
-)
+from stackweights.metrics.classification.brier import Brier
+from stackweights.metrics.classification.log_loss import LOG_LOSS_FLOOR, LogLoss
+from stackweights.metrics.confusion import ConfusionMetric
+from stackweights.metrics.metric import Metric
+from stackweights.metrics.ranking import Ranking, RankingMetric, ranked_classes
 
 # So many probabilities at the log loss's floor can be multiplied without underflow.
 _FACTORS = 16
@@ -33,14 +31,37 @@ def start_ensemble(data: Dataset, metric: Metric, scaling: Scaling) -> Ensemble:
         (rows, to_probabilities(data.scores[rows], data.score_types, scaling))
         for rows in row_blocks(data.scores)
     )
-    if metric.name == "log_loss":
+    if isinstance(metric, LogLoss):
         return _LogLoss(data, blocks)
-    if metric.name == "brier":
+    if isinstance(metric, Brier):
         return _Brier(data, blocks)
-    return (_Labels if metric.needs_labels else _Ranks)(data, blocks, metric)
+    if isinstance(metric, ConfusionMetric):
+        return _Labels(data, blocks, metric)
+    if isinstance(metric, RankingMetric):
+        return _Ranks(data, blocks, metric)
+    return _AnyMetric(data, blocks, metric)
 
 
 _Blocks = Iterator[tuple[slice, Floats]]  # rows, and their [rows, M, N] probabilities
+
+
+class _AnyMetric:
+    """Scores every candidate's mean in full."""
+
+    def __init__(self, data: Dataset, blocks: _Blocks, metric: Metric) -> None:
+        self._data, self._metric, self._size = data, metric, 0
+        self._each = np.empty((data.n_models, data.n_rows, data.n_classes))
+        self._total = np.zeros(self._each.shape[1:])
+        for rows, block in blocks:
+            self._each[:, rows] = block.swapaxes(0, 1)
+
+    def losses_with_each(self) -> Floats:
+        means = ((self._total + model) / (self._size + 1) for model in self._each)
+        return np.array([self._metric.loss(self._data, mean) for mean in means])
+
+    def add(self, model: int) -> None:
+        self._total += self._each[model]
+        self._size += 1
 
 
 class _LogLoss:
@@ -110,7 +131,7 @@ class _Labels:
     its label for `t` rounds. Where all models agree it is settled for good.
     """
 
-    def __init__(self, data: Dataset, blocks: _Blocks, metric: Metric) -> None:
+    def __init__(self, data: Dataset, blocks: _Blocks, metric: ConfusionMetric) -> None:
         self._data, self._metric = data, metric
         self._each = np.empty_like(data.scores)
         self._total = np.zeros((data.n_rows, data.n_classes))
@@ -135,7 +156,8 @@ class _Labels:
             picks += n_classes * labels[rows, None] + cells * np.arange(n_models)
             counts += np.bincount(picks.ravel(), weights[rows].repeat(n_models), len(counts))
         confusions = counts.reshape(n_models, n_classes, n_classes)
-        return -score_confusion(self._metric.name, confusions, self._data.positive)
+        scores = self._metric.score_confusion(confusions, self._data.target)
+        return -scores if self._metric.higher_is_better else scores
 
     def add(self, model: int) -> None:
         self._total += self._each[:, model]
@@ -157,8 +179,8 @@ def _argmax(values: Floats) -> Indices:
 class _Ranks:
     """Keeps the classes that the metric ranks, each as one contiguous row per model."""
 
-    def __init__(self, data: Dataset, blocks: _Blocks, metric: Metric) -> None:
-        classes = ranked_classes(data, data.n_classes)
+    def __init__(self, data: Dataset, blocks: _Blocks, metric: RankingMetric) -> None:
+        classes = ranked_classes(data)
         self._weights, self._metric = data.weights, metric
         self._rank = _EvenRanking if _is_even(data.weights) else Ranking
         self._is_class = data.labels == np.array(classes)[:, None]

@@ -1,17 +1,21 @@
 """What a method is given, and what it returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
+
+from typing_extensions import TypedDict
 
 from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.core.errors import Notice
+from stackweights.core.target import Prediction
 from stackweights.formulas.decision import Decision
-from stackweights.formulas.formula import Formula, apply_in_blocks
-from stackweights.metrics.scoring import Metric
+from stackweights.formulas.formula import Formula
+from stackweights.formulas.recipe import Recipe
+from stackweights.metrics.metric import Metric
 from stackweights.solvers.status import SolverStatus
 
-Shape = tuple[int, int, int]  # rows, models, classes
+Shape = tuple[int, int, int]  # rows, models, scores of each
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,41 @@ class FitContext:
     strengths: Mapping[str, float] = field(default_factory=dict)
 
 
+LambdaScore = TypedDict("LambdaScore", {"lambda": float, "score": float})
+
+
+class OrderingOutcome(TypedDict):
+    better: str
+    worse: str
+    reliability: float
+    kept: bool
+
+
+class MethodDetails(TypedDict, total=False):
+    """The fields of the report that only some methods have."""
+
+    lambda_search: list[LambdaScore]
+    orderings: list[OrderingOutcome]
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     formula: Formula
-    method: dict[str, Any]  # its name and the values that were chosen
+    method: Mapping[str, object] = field(default_factory=dict)  # its name, and the chosen values
     decision: Decision = field(default_factory=Decision)
     solver: SolverStatus = field(default_factory=SolverStatus)
     warnings: tuple[Notice, ...] = ()
-    details: dict[str, Any] = field(default_factory=dict)  # further fields of the report
+    details: MethodDetails = field(default_factory=lambda: MethodDetails())
 
-    def predict(self, data: Dataset) -> tuple[Floats, Indices]:
-        """[n, N] probabilities and [n] class positions."""
-        class_scores, probabilities = apply_in_blocks(self.formula, data.scores, data.score_types)
-        return probabilities, self.decision.decide(class_scores, probabilities, data.positive)
+    def recipe(self, data: Dataset) -> Recipe:
+        return Recipe(data.models, data.score_types, data.target, self.formula, self.decision)
+
+    def predict(self, data: Dataset) -> Prediction:
+        return self.recipe(data).predict(data.given)
+
+    def widen(self, columns: Indices, n_models: int) -> "Fitted":
+        """The same among `n_models` models, of which its own are at `columns`."""
+        return replace(self, formula=self.formula.widen(columns, n_models))
 
 
 class Method(Protocol):
@@ -56,3 +82,33 @@ class Method(Protocol):
     """
 
     def fit(self, data: Dataset, context: FitContext) -> Fitted: ...
+
+
+@dataclass(frozen=True)
+class MethodEntry:
+    """A method in a problem's table. Its module is imported on first use, since some load SciPy."""
+
+    module: str  # under `methods`, with `parse(name, options, shape, limits) -> Method`
+    default_metric: str | None = None  # in place of the problem's
+    is_fixed: bool = False  # whether it uses every model, so that no budget can apply
+    is_guided: bool = False  # whether it takes orderings, given or from the prior
+    drops_duplicates: bool = False
+
+
+class SelectionStep(Protocol):
+    @property
+    def columns(self) -> tuple[int, ...]: ...
+    @property
+    def loss(self) -> float: ...
+
+
+class Selection(Protocol):
+    """Forward selection with a quick stand-in for the real method."""
+
+    def steps(
+        self, costs: Floats, max_cost: float, per_cost: bool = False
+    ) -> Iterator[SelectionStep]:
+        """Add one affordable model at a time, by its gain or by its gain for its cost."""
+
+    def fitted(self, step: Any) -> Fitted:
+        """The stand-in at one of the steps, over that step's models in the order chosen."""

@@ -7,7 +7,7 @@ from stackweights.core.probabilities import normalise
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.calibration import Calibration
 from stackweights.methods.calibration import fit_calibration
-from stackweights.metrics.scoring import row_losses
+from stackweights.metrics.classification.log_loss import log_losses
 
 _SAMPLE_CELLS = 200_000
 # A model gets offsets only if it would lose this share of its signal without them.
@@ -83,7 +83,7 @@ def _excess(totals: Floats, data: Dataset) -> Floats:
 
 def signal_of(probabilities: Floats, data: Dataset) -> float:
     """The log loss per row that [n, N] probabilities save over the class frequencies."""
-    loss = data.weights @ row_losses("log_loss", data.labels, probabilities)
+    loss = data.weights @ log_losses(data.labels, probabilities)
     entropy = -data.weights @ np.log(data.class_shares[data.labels])
     return float(entropy - loss)
 

@@ -12,14 +12,15 @@ from stackweights.core.limits import Limits
 from stackweights.core.probabilities import normalise, to_probabilities
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.calibration import Calibration
-from stackweights.formulas.decision import Decision
+from stackweights.formulas.decision import Offsets
 from stackweights.formulas.formula import apply_in_blocks
 from stackweights.formulas.linear import LinearFormula
 from stackweights.formulas.rule import CALIBRATION_FLOOR, RuleFormula
 from stackweights.methods.calibration import fit_calibration
 from stackweights.methods.method import FitContext, Fitted, Method, Shape
 from stackweights.methods.rescaling import fit_scaling
-from stackweights.metrics.scoring import Metric
+from stackweights.metrics.classification.accuracy import Accuracy
+from stackweights.metrics.metric import Metric
 
 FIXED_RULES = ("equal", "product", "max", "min", "median", "vote")
 
@@ -46,7 +47,7 @@ class WeightedVote:
 
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         scaling = Scaling.neutral(data.n_models, data.n_classes)
-        accuracies = score_models(data, Metric("accuracy"), scaling)
+        accuracies = score_models(data, Accuracy(), scaling)
         formula = RuleFormula("vote", normalise(accuracies), scaling)
         return Fitted(calibrate_rule(formula, data), {"name": "weighted_vote"})
 
@@ -65,7 +66,7 @@ def fit_base_rate(data: Dataset) -> Fitted:
     """The class frequencies for every row. Half a row keeps an unseen class's loss finite."""
     counts = data.class_shares * data.effective_rows + 0.5 * (data.class_shares == 0)
     formula = LinearFormula(np.zeros(data.n_models), Calibration(1.0, np.log(counts)))
-    return Fitted(formula, {}, Decision(offsets=np.zeros(data.n_classes)))
+    return Fitted(formula, {}, Offsets(np.zeros(data.n_classes)))
 
 
 def average_of(models: Sequence[int], scaling: Scaling) -> RuleFormula:
@@ -97,5 +98,5 @@ def model_probabilities(data: Dataset, model: int, scaling: Scaling) -> Floats:
 def calibrate_rule(formula: RuleFormula, data: Dataset) -> RuleFormula:
     """Add a calibration. A rule learns so little that its out-of-fold scores serve as held-out."""
     sample = data.thinned(2_000_000)
-    shares, _ = apply_in_blocks(formula, sample.scores, sample.score_types)
+    shares, _ = apply_in_blocks(formula, sample.given)
     return replace(formula, calibration=fit_calibration(np.log(shares + CALIBRATION_FLOOR), sample))

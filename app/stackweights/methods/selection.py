@@ -11,6 +11,8 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Mask
 from stackweights.core.probabilities import to_probabilities
 from stackweights.formulas.blend import BlendFormula, Component, LogTerm
+from stackweights.methods.budget import COST_ROUNDING
+from stackweights.methods.method import Fitted
 from stackweights.methods.rescaling import fit_scaling
 from stackweights.solvers.pools import LogPool, log_loss
 
@@ -22,8 +24,6 @@ _TOLERANCE = 1e-4
 _FIRST_SHORTLIST = 5
 _SHORTLIST = 2
 _LAST_SHORTLISTED_STEP = 6
-# Lets costs such as 0.1 + 0.2 fit a budget of 0.3.
-COST_ROUNDING = 1 + 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +100,9 @@ class ForwardSelection:
         point = pool.solve(self._counts, start, _TOLERANCE).point
         return Step(columns, point, *log_loss(pool.logits(point), self._labels, self._counts))
 
-    def formula(self, step: Step) -> BlendFormula:
+    def fitted(self, step: Step) -> Fitted:
         """The step's pool, over its own models in the order chosen."""
         weights, offsets = np.split(step.point, [len(step.columns)])
         by_class = np.repeat(weights[:, None], len(offsets), axis=1)
         pool = Component(1.0, offsets, log_pool=LogTerm(by_class, _FLOOR))
-        return BlendFormula((pool,), self._scaling.select(step.columns))
+        return Fitted(BlendFormula((pool,), self._scaling.select(step.columns)))

@@ -79,9 +79,9 @@ def weight_map(combiner: Combiner, ranking: Sequence[str]) -> HeatMap:
 
 def _class_weights(combiner: Combiner) -> tuple[Floats, str]:
     """[M, N], or [M, 1] when the classes share them, and what they mean."""
-    if isinstance(combiner._formula, BlendFormula):
+    if isinstance(combiner._recipe.formula, BlendFormula):
         caption = "How much each model counts for each class, averaged over the blend's parts."
-        return combiner._formula.class_weights(), caption
+        return combiner._recipe.formula.class_weights(), caption
     weights = np.asarray(combiner.weights)
     if weights.ndim == 1:
         return weights[:, None], "This method gives a model the same weight in every class."

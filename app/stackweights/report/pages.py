@@ -1,21 +1,50 @@
 """The two pages, and the values that their templates get."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
 from stackweights.combiner.combiner import Combiner
-from stackweights.fitting.result import FitResult
-from stackweights.methods.registry import METHOD_NAMES
-from stackweights.metrics.scoring import METRIC_NAMES, Metric
+from stackweights.core.errors import Notice
+from stackweights.evaluation.report import Report
+from stackweights.metrics.choosing import metrics_of, required_parameters
+from stackweights.metrics.metric import METRICS
+from stackweights.problems.choosing import method_names
 from stackweights.report import heat_maps, plots
 from stackweights.report.markup import Page, render_page
-from stackweights.report.wording import text
+
+
+class Answer(Protocol):
+    """What a page shows of a `FitResult`."""
+
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def combiner(self) -> Combiner: ...
+    @property
+    def report(self) -> Report: ...
+    @property
+    def warnings(self) -> Sequence[Notice]: ...
+
+
+@dataclass(frozen=True)
+class ShownMetric:
+    name: str
+    higher_is_better: bool
+    parameters: Mapping[str, object]
 
 
 def home_page() -> Page:
     """The same for everyone: its script asks the service for the data."""
-    plain_metrics = [name for name in METRIC_NAMES if name != "recall_at_fpr"]
-    return render_page("home.html", "home.js", methods=METHOD_NAMES, metrics=plain_metrics)
+    plain_metrics = [
+        name
+        for name, kind in metrics_of(["classification"]).items()
+        if not required_parameters(kind)
+    ]
+    return render_page("home.html", "home.js", methods=method_names(), metrics=plain_metrics)
 
 
-def report_page(result: FitResult, *, served: bool) -> Page:
+def report_page(result: Answer, *, served: bool) -> Page:
     """A `served` report links to the service's root page and to the exports."""
     report, combiner = result.report, result.combiner
     models = plots.model_rows(report)
@@ -27,7 +56,7 @@ def report_page(result: FitResult, *, served: bool) -> Page:
         report=report,
         combiner=combiner,
         warnings=result.warnings,
-        metric=Metric(report["metric"], report.get("fpr")),
+        metric=_shown_metric(report, report["metric"]),
         baselines=plots.BASELINES,
         gains=plots.gains(report),
         held_out=_held_out_rows(report),
@@ -37,28 +66,29 @@ def report_page(result: FitResult, *, served: bool) -> Page:
         curve=plots.model_curve(report),
         correlation=heat_maps.correlation_map(report, ranking),
         reliability=plots.reliability_diagram(report),
-        decision=_describe_decision(combiner),
+        decision=combiner._recipe.decision.describe(combiner._recipe.target),
     )
 
 
-def _held_out_rows(report: plots.Report) -> list[tuple[Metric, list[float | None], float | None]]:
+def _held_out_rows(
+    report: plots.Report,
+) -> list[tuple[ShownMetric, list[float | None], float | None]]:
     """Per metric: the combiner's score, then each baseline's, and the best of them."""
     held_out = report.get("held_out")
     if not held_out:
         return []
     rows = []
     for name in held_out["combiner"]:
-        metric = Metric(name)
+        metric = _shown_metric(report, name)
         scores = [held_out[key].get(name) for key in ("combiner", *plots.BASELINES)]
         pick = max if metric.higher_is_better else min
         rows.append((metric, scores, pick((s for s in scores if s is not None), default=None)))
     return rows
 
 
-def _describe_decision(combiner: Combiner) -> str:
-    threshold = combiner.threshold
-    if threshold is not None:
-        return f"{text(combiner.positive_class)} when its probability is at least {threshold:.4g}"
-    if combiner._decision.offsets is not None:
-        return "the most probable class, after an offset for each class"
-    return "the class with the highest score"
+def _shown_metric(report: plots.Report, name: str) -> ShownMetric:
+    """A report of 0.1.0 states no direction, and `fpr` as its only parameter."""
+    if name == report["metric"] and "higher_is_better" in report:
+        return ShownMetric(name, report["higher_is_better"], report["metric_parameters"])
+    higher_is_better = any(kind.higher_is_better for kind in METRICS if kind.name == name)
+    return ShownMetric(name, higher_is_better, {"fpr": report["fpr"]} if "fpr" in report else {})

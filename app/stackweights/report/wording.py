@@ -4,18 +4,10 @@ import json
 import math
 from typing import Any
 
+from stackweights.metrics.metric import METRICS
+
 ABSENT = "–"
-METRIC_NAMES = {
-    "log_loss": "log loss",
-    "brier": "Brier score",
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "f1": "F1",
-    "mcc": "MCC",
-    "roc_auc": "ROC AUC",
-    "average_precision": "average precision",
-    "recall_at_fpr": "recall at the false-positive rate",
-}
+METRIC_NAMES = {kind.name: kind.title for kind in METRICS}
 # Each verdict's tone, and its few words in a list.
 VERDICTS = {
     "better": ("good", "Better"),

@@ -1,7 +1,16 @@
 """What every solver says about its answer."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+
+from typing_extensions import TypedDict
+
+
+class SolverSummary(TypedDict):
+    status: str
+    objective: float | None
+    gap: float | None
+    iterations: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -18,5 +27,11 @@ class SolverStatus:
     iterations: int = 0
     seconds: float = 0.0
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_dict(self) -> SolverSummary:
+        return {
+            "status": self.status,
+            "objective": self.objective,
+            "gap": self.gap,
+            "iterations": self.iterations,
+            "seconds": self.seconds,
+        }

@@ -236,7 +236,7 @@ def test_each_way_of_saving_reads_the_same(way, form, classes):
     sample = Sample(classes)
     request = request_of({name: SAVED[way](frame) for name, frame in form(sample).items()})
     assert [name.lower() for name in request.data.models] == list(MODELS)
-    assert request.classes == classes
+    assert request.data.target.classes == classes
     np.testing.assert_array_equal(request.data.labels, sample.codes)
     np.testing.assert_allclose(request.data.scores, sample.scores, atol=1e-12)
 

@@ -104,7 +104,7 @@ def test_classes_come_back_as_they_were_written(classes):
         **sample.by_class(1, "svm_{}"),
     }
     request = request_of({"oof.csv": columns})
-    assert repr(request.classes) == repr(classes)
+    assert repr(request.data.target.classes) == repr(classes)
     assert request.data.models == ("rf", "svm")
     np.testing.assert_array_equal(request.data.scores, sample.scores)
 
@@ -148,7 +148,7 @@ def test_a_lone_column_names_its_class():
     request = request_of(
         {"oof.csv": {"y": WORDS.labels, "rf_ham": ham[:, 0], "svm_ham": ham[:, 1]}}
     )
-    assert request.classes[request.data.positive] == "ham"
+    assert request.data.target.classes[request.data.positive] == "ham"
     np.testing.assert_array_equal(request.data.scores, WORDS.scores)
     mixed = request_of({"oof.csv": {"y": WORDS.labels, "rf_ham": ham[:, 0], "svm_spam": SVM}})
     np.testing.assert_array_equal(mixed.data.scores, WORDS.scores)
@@ -166,7 +166,7 @@ def test_a_class_with_a_column_but_no_row_is_kept(heading):
     rows = THREE.labels != "dog"
     columns = {"y": THREE.labels, **THREE.by_class(0, heading)}
     request = request_of({"rf.csv": {name: values[rows] for name, values in columns.items()}})
-    assert request.classes == THREE.classes
+    assert request.data.target.classes == THREE.classes
     np.testing.assert_array_equal(request.data.scores[:, 0], THREE.scores[rows, 0])
 
 
@@ -192,7 +192,7 @@ def test_numbered_labels_beside_named_columns_need_the_classes():
         files = {"oof.csv": {"y": sample.codes, **sample.by_class(0, "rf_{}")}}
         assert "'classes'" in refusal(files).message
         request = request_of(files, classes=sample.classes)
-        assert request.classes == sample.classes
+        assert request.data.target.classes == sample.classes
         np.testing.assert_array_equal(request.data.labels, sample.codes)
 
 

@@ -11,11 +11,12 @@ from stackweights import Combiner, InputError
 from stackweights.core.parallel import thread_budget
 from stackweights.methods.auto import Auto
 from stackweights.methods.method import FitContext
-from stackweights.metrics.scoring import METRIC_NAMES, Metric, row_losses
+from stackweights.metrics.classification.log_loss import log_losses
 from stackweights.solvers import projected_newton
+from support.registered import METRIC_NAMES, metric_named
 from support.simulated import as_profiles, simulate
 
-LOG_LOSS = FitContext(Metric("log_loss"))
+LOG_LOSS = FitContext(metric_named("log_loss"))
 
 
 def fit(scores, labels, **fields):
@@ -23,7 +24,7 @@ def fit(scores, labels, **fields):
 
 
 def loss(probabilities, labels):
-    return row_losses("log_loss", labels, probabilities).mean()
+    return log_losses(labels, probabilities).mean()
 
 
 def loss_on_the_rest(scores, labels, n_fitting, **fields):
@@ -47,7 +48,7 @@ def test_it_beats_equal_weights_and_every_model_on_new_rows(n_rows, n_models, n_
 @pytest.mark.parametrize("name", METRIC_NAMES)
 def test_every_metric_is_served(name, n_classes):
     scores, labels = simulate(4_400, 5, n_classes)
-    metric = Metric(name, 0.1 if name == "recall_at_fpr" else None)
+    metric = metric_named(name)
     combiner = fit(scores[:400], labels[:400], metric=metric.to_json()).combiner
     new = as_profiles(scores[400:], labels[400:])
     predicted, probabilities = combiner.predict_with_proba(new.scores)
@@ -171,7 +172,9 @@ def test_class_experts_are_each_trusted_for_their_class(n_classes):
     labels, eye = rng.integers(n_classes, size=4_000), np.eye(n_classes)
     logits = rng.normal(size=(4_000, n_classes, n_classes)) + 3 * eye[labels][:, None] * eye
     combiner = fit(softmax(logits, axis=2), labels).combiner
-    assert combiner._formula.class_weights().argmax(axis=0).tolist() == list(range(n_classes))
+    assert combiner._recipe.formula.class_weights().argmax(axis=0).tolist() == list(
+        range(n_classes)
+    )
 
 
 def test_a_class_with_no_rows_gets_a_small_probability():
@@ -221,7 +224,7 @@ def test_any_small_problem_gives_a_usable_combiner(shape, signal, name, extra, s
         "groups": {"groups": rng.integers(4, size=shape[0])},
     }
     data = as_profiles(scores, labels, **fields.get(extra, {}))
-    fitted = Auto().fit(data, FitContext(Metric(name, 0.1 if name == "recall_at_fpr" else None)))
+    fitted = Auto().fit(data, FitContext(metric_named(name)))
     classes = tuple(range(shape[2]))
     parts = data.score_types, data.positive, fitted.formula, fitted.decision
     combiner = Combiner(fitted.method, data.models, classes, *parts)

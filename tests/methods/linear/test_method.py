@@ -10,20 +10,21 @@ from stackweights.core.errors import InputError
 from stackweights.core.limits import Limits
 from stackweights.core.parallel import thread_budget
 from stackweights.core.splits import make_splits
+from stackweights.core.target import Truth
 from stackweights.methods.calibration import fit_calibration
 from stackweights.methods.linear import parse
 from stackweights.methods.linear.search import lambda_grid
 from stackweights.methods.method import FitContext
-from stackweights.metrics.scoring import Metric, Truth
 from stackweights.solvers.linear import smooth
 from stackweights.solvers.linear.objective import LOSSES
 from support import linear_oracle as oracle
+from support.registered import metric_named
 from support.simulated import as_profiles, simulate
 
 
 def fit(data, metric="accuracy", strength=None, **options):
     method = parse("linear", {**options, "lambda": strength}, data.scores.shape, Limits())
-    return method.fit(data, FitContext(Metric(metric)))
+    return method.fit(data, FitContext(metric_named(metric)))
 
 
 def full_weights(data, **options):
@@ -78,7 +79,7 @@ def test_lambda_is_the_best_on_the_metric_over_the_splits(kind, metric):
     found = {entry["lambda"]: entry["score"] for entry in fitted.details["lambda_search"]}
     assert list(found) == pytest.approx(np.geomspace(1e-1, 1e-5, 9))
     chosen = fitted.method["lambda"]
-    best = (max if Metric(metric).higher_is_better else min)(
+    best = (max if metric_named(metric).higher_is_better else min)(
         found, key=lambda x: round(found[x], 12)
     )
     assert chosen == best
@@ -89,7 +90,9 @@ def test_lambda_is_the_best_on_the_metric_over_the_splits(kind, metric):
 
     class_scores = np.concatenate([predict(split) for split in splits])
     calibration = fit_calibration(class_scores, truth)
-    expected = Metric(metric).score(truth, calibration.apply(class_scores), class_scores.argmax(1))
+    expected = metric_named(metric).score(
+        truth, calibration.apply(class_scores), class_scores.argmax(1)
+    )
     assert found[chosen] == pytest.approx(expected)
     assert fitted.formula.calibration.scale == pytest.approx(calibration.scale)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from stackweights.fitting.request import FIELD_NAMES
+from stackweights.fitting.options import FIELD_NAMES
 from stackweights.service.api.schemas import FitBody
 from support.processes import Server
 from support.service import running

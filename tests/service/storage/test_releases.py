@@ -12,8 +12,8 @@ import pytest
 import sqlalchemy as sa
 
 from stackweights import Combiner, FitResult
-from stackweights.combiner.combiner import _KINDS
 from stackweights.core.limits import Limits
+from stackweights.formulas.formula import FORMULAS
 from stackweights.report import render_report
 from stackweights.service.bodies.body import Body
 from stackweights.service.jobs.tasks import check_fit
@@ -51,7 +51,7 @@ def restore(release, back_end, url):
 
 def test_this_release_has_left_a_file_of_every_kind():
     files = (RELEASES / RELEASE / "combiners").iterdir()
-    assert {Combiner.load(path).kind for path in files} == set(_KINDS)
+    assert {Combiner.load(path).kind for path in files} == {formula.kind for formula in FORMULAS}
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")

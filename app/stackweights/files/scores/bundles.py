@@ -22,8 +22,8 @@ from stackweights.files.scores.structure import find_structure
 from stackweights.files.scores.truth import claim_label_columns, read_truth
 from stackweights.files.scores.values import row_fields
 from stackweights.files.sources import file_error
-from stackweights.fitting.request import FIELD_NAMES
-from stackweights.inputs.classification import read_model_names
+from stackweights.fitting.options import FIELD_NAMES
+from stackweights.inputs.by_model import read_model_names
 from stackweights.inputs.labels import match_classes, read_classes
 
 _FIELD_OF_ROLE = {

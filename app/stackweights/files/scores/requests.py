@@ -31,7 +31,7 @@ from stackweights.files.scores.truth import (
 )
 from stackweights.files.sources import Source
 from stackweights.files.tables.numbers import Texts
-from stackweights.fitting.request import FIELD_NAMES
+from stackweights.fitting.options import FIELD_NAMES
 from stackweights.inputs.classification import read_positive
 from stackweights.inputs.labels import match_classes, read_classes
 
@@ -118,7 +118,7 @@ def read_predict_files(
     for model in offered:
         for column in model.block.columns.values():
             model.part.sheet.ignore(column, "the combiner does not need it")
-    expected = Expected(combiner.classes, combiner._positive, None)
+    expected = Expected(combiner.classes, combiner._recipe.target.positive, None)
     types = dict(zip(combiner.models, combiner.score_types, strict=True))
     scores = {}
     for name, model in models.items():

@@ -11,17 +11,17 @@ from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.probabilities import normalise
+from stackweights.core.target import Truth
 from stackweights.formulas.blend import BlendFormula
 from stackweights.formulas.decision import Decision
 from stackweights.formulas.formula import apply_in_blocks
 from stackweights.methods.auto import candidates
 from stackweights.methods.auto.candidates import Candidate, tolerance_at
 from stackweights.methods.auto.corrected import CorrectedPool
-from stackweights.methods.auto.deciding import fit_decision
 from stackweights.methods.auto.folds import Folds
 from stackweights.methods.auto.inputs import Inputs, prepare
 from stackweights.methods.method import FitContext, Fitted, Method, Shape
-from stackweights.metrics.scoring import Metric, Truth
+from stackweights.metrics.metric import Metric
 from stackweights.solvers.mixture import fit_mixture
 from stackweights.solvers.status import SolverStatus
 
@@ -98,12 +98,12 @@ def _choose_shares(held_out: dict[str, Floats], inputs: Inputs, folds: Folds) ->
 def _decide(
     formula: BlendFormula, held_out: Floats, data: Dataset, folds: Folds, metric: Metric
 ) -> Decision:
-    if not metric.needs_labels and metric.fpr is None:
+    if not metric.has_decision_rule:
         return Decision()
     if 2 * len(held_out) > data.n_rows:
-        return fit_decision(held_out, Truth.of(data, folds.tested), metric)
+        return metric.fit_decision(held_out, Truth.of(data, folds.tested))
     # Either no row could be held out, or the rows are so many that the fit has not memorised any.
-    return fit_decision(apply_in_blocks(formula, data.scores, data.score_types)[1], data, metric)
+    return metric.fit_decision(apply_in_blocks(formula, data.given)[1], data)
 
 
 def _status(

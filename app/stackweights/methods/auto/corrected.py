@@ -19,7 +19,7 @@ from stackweights.methods.auto.candidates import (
 )
 from stackweights.methods.auto.folds import Folds
 from stackweights.methods.auto.inputs import Inputs
-from stackweights.metrics.scoring import row_losses
+from stackweights.metrics.classification.log_loss import log_losses
 from stackweights.solvers.correction import Correction, Curvature
 
 _FLOOR = 0.1
@@ -86,7 +86,7 @@ class CorrectedPool:
 
     def _loss(self, held_out: Floats) -> float:
         rows = self._folds.tested
-        losses = row_losses("log_loss", self._inputs.data.labels[rows], held_out)
+        losses = log_losses(self._inputs.data.labels[rows], held_out)
         return float(self._folds.counts[rows] @ losses)
 
     def _choose_columns(self) -> Indices:

@@ -1,18 +1,17 @@
 """Fitting a linear combiner: choose `λ`, solve on all rows, and calibrate on held-out ones."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from stackweights.core.dataset import Dataset
 from stackweights.core.errors import InputError, Notice
 from stackweights.core.splits import Split, make_splits
+from stackweights.core.target import Truth
 from stackweights.formulas.linear import LinearFormula
 from stackweights.methods.calibration import fit_calibration
 from stackweights.methods.linear.search import HeldOutPaths, lambda_grid
-from stackweights.methods.method import FitContext, Fitted
-from stackweights.metrics.scoring import Truth
+from stackweights.methods.method import FitContext, Fitted, MethodDetails
 from stackweights.solvers.linear.choice import make_solver
 from stackweights.solvers.linear.objective import Objective
 from stackweights.solvers.linear.problem import Problem, Solution, Solver
@@ -49,7 +48,7 @@ class Linear:
         solver = make_solver(problem, self.objective)
         if self.strength is not None:
             paths = HeldOutPaths(data, solver, [self.strength], splits)
-            ranked, details = [self.strength], {}
+            ranked, details = [self.strength], MethodDetails()
         else:
             paths = HeldOutPaths(data, solver, lambda_grid(data), splits)
             scores = paths.score(context.metric)
@@ -94,7 +93,7 @@ class Linear:
             "method",
         )
 
-    def _describe(self, strength: float) -> dict[str, Any]:
+    def _describe(self, strength: float) -> dict[str, object]:
         objective = self.objective
         own_option = {"elastic_net": {"l1_ratio": objective.l1_ratio}, "lp": {"p": objective.p}}
         return {

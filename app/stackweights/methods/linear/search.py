@@ -9,9 +9,11 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.core.parallel import map_folds
 from stackweights.core.splits import Split
+from stackweights.core.target import Truth
 from stackweights.formulas.linear import LinearFormula
 from stackweights.methods.calibration import fit_calibration
-from stackweights.metrics.scoring import Metric, Truth, confusion, score_confusion
+from stackweights.metrics.confusion import ConfusionMetric, confusion
+from stackweights.metrics.metric import Metric
 from stackweights.solvers.linear.problem import Solution, Solver
 from stackweights.solvers.linear.tying import flatten
 
@@ -85,11 +87,11 @@ class HeldOutPaths:
         """The held-out score of each `λ` that has weights, as the finished combiner would get."""
         if not self._solutions:
             return {}
-        cells, n_classes = self.data.scores.size, self.data.n_classes
-        if metric.needs_labels:
+        cells = self.data.scores.size
+        if isinstance(metric, ConfusionMetric):
             predicted = np.hstack(map_folds(self._predict, range(len(self.splits)), cells=cells))
-            counts = np.array([confusion(self.truth, labels, n_classes) for labels in predicted])
-            scores = score_confusion(metric.name, counts, self.truth.positive).tolist()
+            counts = np.array([confusion(self.truth, labels) for labels in predicted])
+            scores = metric.score_confusion(counts, self.truth.target).tolist()
         else:
             scores = map_folds(
                 partial(self._score_calibrated, metric), self._solutions, cells=cells

@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import cast
 
 from stackweights.core.limits import Limits
+from stackweights.evaluation.report import Report
 from stackweights.fitting.request import FitRequest, parse_request
 from stackweights.fitting.result import FitResult
 from stackweights.fitting.run import run_fit
@@ -37,8 +39,10 @@ def fit(
     result = run_fit(
         request, prior=lambda: load_prior(database), progress=progress, threads=threads
     )
-    stored_id = new_id() if request.store else None
-    result = dataclasses.replace(result, id=stored_id, report=result.report | extras)
+    stored_id = new_id() if request.options.store else None
+    result = dataclasses.replace(
+        result, id=stored_id, report=cast(Report, {**result.report, **extras})
+    )
     summary = summarise(result, stored_id, None) if stored_id else None
     return Answer(to_json(result.to_dict()), summary)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields, single
 from stackweights.core.references import Reference, check_name
+from stackweights.evaluation.report import Report
 from stackweights.fitting.result import FitResult
 from stackweights.service.operations.documents import to_json
 from stackweights.service.operations.fitting import summarise
@@ -41,7 +42,7 @@ def read_fitted(given: Mapping[str, Any]) -> Answer:
         result = FitResult.from_dict(document.values)
     else:
         report = {"verdict": {"code": "not_evaluated", "message": _NO_REPORT}, "held_out": None}
-        result = FitResult(None, Combiner.from_dict(document.values), report, [])
+        result = FitResult(None, Combiner.from_dict(document.values), cast(Report, report), [])
     stored_id = new_id()
     try:
         content = to_json(replace(result, id=stored_id).to_dict())

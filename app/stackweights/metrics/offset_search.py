@@ -4,11 +4,16 @@ Calibrated probabilities already say which rule is best in expectation. So the s
 row partly as its label and partly as its probabilities, and trusts labels as they grow numerous.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stackweights.core.dataset import Floats
-from stackweights.formulas.decision import TIE_TOLERANCE, Decision
-from stackweights.metrics.scoring import Labelled, Metric, score_totals
+from stackweights.core.target import Labelled
+from stackweights.formulas.decision import Decision, Offsets, Threshold
+
+# From each class's correct, true and predicted weight, and the positive class.
+ScoreTotals = Callable[[Floats, Floats, Floats, int], Floats]
 
 # With this many rows in a typical smaller class, labels and probabilities count equally.
 _ROWS_FOR_HALF_TRUST = 10_000
@@ -18,21 +23,21 @@ _SWEEPS = 3
 _SMALLEST_PROBABILITY = 1e-300
 
 
-def fit_decision(probabilities: Floats, truth: Labelled, metric: Metric) -> Decision:
+def search_decision(
+    probabilities: Floats, truth: Labelled, score: ScoreTotals, start: Callable[[Floats], Floats]
+) -> Decision:
     """From [n, N] probabilities, which should be held-out ones."""
-    if metric.name == "recall_at_fpr":
-        return _at_false_positive_rate(probabilities, truth, metric.fpr or 0.0)
-    if not metric.needs_labels:
-        return Decision()
-    offsets = _search_offsets(probabilities, truth, metric.name)
+    offsets, positive = _search_offsets(probabilities, truth, score, start), truth.target.positive
     if len(offsets) > 2:
-        return Decision(offsets=offsets - offsets.max())
-    lead = offsets[truth.positive] - offsets[1 - truth.positive]
-    return Decision(threshold=float(1 / (1 + np.exp(lead))))
+        return Offsets(offsets - offsets.max())
+    return Threshold(float(1 / (1 + np.exp(offsets[positive] - offsets[1 - positive]))))
 
 
-def _search_offsets(probabilities: Floats, truth: Labelled, name: str) -> Floats:
+def _search_offsets(
+    probabilities: Floats, truth: Labelled, score: ScoreTotals, start: Callable[[Floats], Floats]
+) -> Floats:
     """[N] by coordinate ascent."""
+    positive = truth.target.positive
     n_rows, n_classes = probabilities.shape
     size = 1 / (truth.weights @ truth.weights)
     shares = np.bincount(truth.labels, truth.weights, n_classes)
@@ -43,13 +48,11 @@ def _search_offsets(probabilities: Floats, truth: Labelled, name: str) -> Floats
     # A class with no rows says nothing about the metric, and must not be favoured for being rare.
     mass[:, shares == 0] = 0
     logs = np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY))
-    offsets = np.zeros(n_classes)
-    if name == "balanced_accuracy":
-        offsets = -np.log(np.where(shares > 0, mass.sum(axis=0) + 0.5 / size, 1.0))
+    offsets = start(np.where(shares > 0, mass.sum(axis=0) + 0.5 / size, 1.0))
     for _ in range(1 if n_classes == 2 else _SWEEPS):
         before = offsets.copy()
-        for k in [truth.positive] if n_classes == 2 else np.flatnonzero(shares):
-            scores = _score_moves(logs + offsets, mass, int(k), name, truth.positive)
+        for k in [positive] if n_classes == 2 else np.flatnonzero(shares):
+            scores = _score_moves(logs + offsets, mass, int(k), score, positive)
             # A move has to be worth more than a fraction of a row.
             offsets[k] += _MOVES[np.argmax(scores - _MOVE_COST / size * np.abs(_MOVES))]
         if np.array_equal(before, offsets):
@@ -57,7 +60,7 @@ def _search_offsets(probabilities: Floats, truth: Labelled, name: str) -> Floats
     return offsets
 
 
-def _score_moves(ranked: Floats, mass: Floats, k: int, name: str, positive: int) -> Floats:
+def _score_moves(ranked: Floats, mass: Floats, k: int, score: ScoreTotals, positive: int) -> Floats:
     """The metric for each move of class `k`'s offset. `mass` is [n, N] weight by true class."""
     n_rows, n_classes = ranked.shape
     own = ranked[:, k].copy()
@@ -75,28 +78,4 @@ def _score_moves(ranked: Floats, mass: Floats, k: int, name: str, positive: int)
 
     weights = mass @ np.ones(n_classes)
     hits, called = totals(mass[everyone, rivals], mass[:, k]), totals(weights, weights)
-    return score_totals(name, hits, mass.sum(axis=0), called, positive)
-
-
-def _at_false_positive_rate(probabilities: Floats, truth: Labelled, rate: float) -> Decision:
-    n_classes = probabilities.shape[1]
-    if n_classes == 2:
-        return Decision(threshold=_threshold(probabilities, truth, truth.positive, rate))
-    # One label a row cannot hold every class to the rate: pick the class furthest past its own.
-    thresholds = [_threshold(probabilities, truth, k, rate) for k in range(n_classes)]
-    has_rows = np.bincount(truth.labels, minlength=n_classes) > 0
-    offsets = -np.log(np.where(has_rows, thresholds, 1.0))
-    return Decision(offsets=offsets - offsets.max())
-
-
-def _threshold(probabilities: Floats, truth: Labelled, k: int, rate: float) -> float:
-    """Just above the negative at which new rows' expected false-positive rate stays in `rate`."""
-    is_negative = truth.labels != k
-    if not is_negative.any():
-        return 0.5
-    scores, weights = probabilities[is_negative, k], truth.weights[is_negative]
-    order = np.argsort(-scores)
-    # A new negative outranks the r-th highest of n with a chance of r / (n + 1).
-    chances = np.cumsum(weights[order]) / (weights.sum() + weights @ weights / weights.sum())
-    last = max(0, int(np.searchsorted(chances, rate, side="right")) - 1)
-    return float(scores[order[last]] + 2 * TIE_TOLERANCE)
+    return score(hits, mass.sum(axis=0), called, positive)

@@ -1,0 +1,96 @@
+"""The part of the report that rests on held-out rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.splits import describe_scheme
+from stackweights.core.target import Prediction
+from stackweights.evaluation.assessment import Assessor, reported_metrics
+from stackweights.evaluation.contributions import model_curve
+from stackweights.evaluation.diagnostics import calibration_curve, importance_of
+from stackweights.evaluation.intervals import importance_intervals
+from stackweights.evaluation.learner import Learner
+from stackweights.evaluation.report import HeldOutFindings
+from stackweights.evaluation.validation import BASELINES, Fold
+from stackweights.evaluation.verdict import describe_gains, overall_verdict
+from stackweights.problems.problem import Baselines
+
+_FEWEST_REFITS = 4
+_EXTRA_REFIT_ROWS = 10_000
+
+
+def not_assessed(reason: str) -> HeldOutFindings:
+    return {
+        "verdict": {"code": "not_evaluated", "message": f"The gain was not measured: {reason}."},
+        "held_out": None,
+        "gain": None,
+        "validation": None,
+        "importance_intervals": None,
+        "model_curve": None,
+        "calibration": None,
+    }
+
+
+def assess_folds(
+    learner: Learner,
+    baselines: Baselines,
+    folds: Sequence[Fold],
+    importance: Floats,
+    best_model: int,
+) -> HeldOutFindings:
+    data, metric, problem = baselines.data, learner.context.metric, learner.problem
+    assessor = Assessor(data, [fold.split.test for fold in folds])
+    trials = {
+        name: assessor.trial(
+            Prediction.join([fold.predictions[name] for fold in folds]),
+            is_blind=name == "base_rate",
+        )
+        for name in ("combiner", *BASELINES)
+    }
+    gains = {name: assessor.gain(metric, trials["combiner"], trials[name]) for name in BASELINES}
+    # Folds may each pick another best model. The gap to the one that the verdict names shows
+    # how much hangs on that choice.
+    named = assessor.trial(baselines.alone(best_model, data).take(assessor.rows))
+    luck = assessor.score(metric, named) - assessor.score(metric, trials["best_single"])
+    over_best = gains["best_single"].estimate + metric.as_loss(luck)
+    gains["best_single"] = gains["best_single"].with_doubt(luck)
+    is_alone = np.flatnonzero(importance).tolist() == [best_model]
+    described = describe_gains(
+        gains, metric, problem.base_rate_title, data.models[best_model], is_alone, over_best
+    )
+    metrics = reported_metrics(problem, metric, data)
+    intervals = importance_intervals(importance, _refits(data, learner, folds))
+    events = problem.events(assessor.truth, trials["combiner"].prediction)
+    return {
+        "verdict": overall_verdict(described),
+        "held_out": {name: assessor.score_all(metrics, trial) for name, trial in trials.items()},
+        "gain": described,
+        "validation": {
+            "scheme": describe_scheme(data),
+            "splits": len(folds),
+            "rows_scored": len(assessor.rows),
+            "curve_method": "refit" if learner.budget.is_limited else "log_pool",
+        },
+        "importance_intervals": dict(zip(data.models, intervals.tolist(), strict=True)),
+        "model_curve": model_curve(data, folds, learner),
+        "calibration": calibration_curve(events),
+    }
+
+
+def _refits(data: Dataset, learner: Learner, folds: Sequence[Fold]) -> list[tuple[float, Floats]]:
+    """Each refit's share of the rows, and its importance. Small fits make up for too few folds."""
+    sample = data.thinned(400_000)
+    refits = [
+        (len(fold.split.train) / data.n_rows, importance_of(fold.fitted.formula, sample))
+        for fold in folds
+    ]
+    if len(refits) == 1 and data.n_rows >= _FEWEST_REFITS * _EXTRA_REFIT_ROWS:
+        shuffled = np.random.default_rng(0).permutation(data.n_rows)
+        for rows in shuffled[: (_FEWEST_REFITS - 1) * _EXTRA_REFIT_ROWS].reshape(
+            -1, _EXTRA_REFIT_ROWS
+        ):
+            formula = learner.refit(data.take(np.sort(rows))).formula
+            refits.append((len(rows) / data.n_rows, importance_of(formula, sample)))
+    return refits

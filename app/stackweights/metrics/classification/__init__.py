@@ -1,0 +1,1 @@
+"""The metrics of classes, one in each file."""

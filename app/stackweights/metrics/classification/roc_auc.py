@@ -1,0 +1,21 @@
+"""The chance that a positive row outranks a negative one."""
+
+import numpy as np
+
+from stackweights.core.dataset import Floats
+from stackweights.metrics.metric import METRICS
+from stackweights.metrics.ranking import RankingMetric
+
+
+@METRICS.add
+class RocAuc(RankingMetric):
+    name = "roc_auc"
+    title = "ROC AUC"
+    aliases: tuple[str, ...] = ("auc", "auroc", "roc_auc_score", "roc_auc_ovr")
+
+    def score_counts(self, hits: Floats, false_alarms: Floats) -> float:
+        recall, fpr = hits / hits[-1], false_alarms / false_alarms[-1]
+        return float(np.diff(fpr) @ (recall[1:] + recall[:-1]) / 2)
+
+    def score_one_sided(self, has_positives: bool) -> float:
+        return 0.5

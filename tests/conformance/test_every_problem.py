@@ -1,0 +1,77 @@
+"""What holds for every registered problem. Each needs an example in `support/problems`."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import stackweights
+from stackweights.problems.choosing import problem_named
+from stackweights.report import render_report
+from support.problems import MODELS, PROBLEMS, example
+
+each_problem = pytest.mark.parametrize("problem", PROBLEMS)
+
+
+@cache
+def fitted(problem):
+    return stackweights.fit(**example(problem))
+
+
+@each_problem
+def test_the_answer_states_it_and_is_reported_in_its_metrics(problem):
+    result, declared = fitted(problem), problem_named(problem)
+    assert result.report["problem"] == result.combiner.to_dict()["problem"] == problem
+    assert result.report["metric"] == declared.default_metric
+    for scores in result.report["held_out"].values():
+        assert set(declared.headline_metrics) <= set(scores)
+    assert result.report["verdict"]["message"] in repr(result)
+    assert all(name in render_report(result) for name in MODELS)
+
+
+@each_problem
+def test_scores_by_model_name_are_scores_in_an_array(problem):
+    fields = example(problem)
+    named = {name: fields["scores"][:, j].tolist() for j, name in enumerate(MODELS)}
+    again = stackweights.fit(**fields | {"scores": named, "labels": fields["labels"].tolist()})
+    assert again.combiner == fitted(problem).combiner
+    backwards = dict(reversed(named.items()))
+    np.testing.assert_array_equal(
+        again.combiner.predict(backwards), again.combiner.predict(fields["scores"])
+    )
+
+
+@each_problem
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [("folds", np.arange(300) % 4), ("groups", np.arange(300) // 5), ("time", np.arange(300))],
+)
+def test_validation_keeps_to_the_rows_structure(problem, field, values):
+    report = stackweights.fit(**example(problem), **{field: values}).report
+    assert report["validation"]["scheme"] == f"by_{field}"
+    assert report["gain"]["base_rate"]["claimed"]
+
+
+@each_problem
+def test_models_that_are_noise_are_not_called_better(problem):
+    fields = example(problem)
+    fields["labels"] = np.random.default_rng(5).permutation(fields["labels"])
+    assert stackweights.fit(**fields).report["verdict"]["code"] == "no_better_than_base_rate"
+
+
+@each_problem
+def test_labels_of_another_length_are_refused(problem):
+    fields = example(problem)
+    with pytest.raises(stackweights.InputError) as caught:
+        stackweights.fit(**fields | {"labels": fields["labels"][:-1]})
+    assert caught.value.code == "length_mismatch"
+
+
+@each_problem
+def test_a_service_answers_as_the_library_does(problem, server):
+    fields = example(problem)
+    with stackweights.Client(server.url) as client:
+        remote = client.fit(**fields)
+        predicted = client.predict(remote.id, fields["scores"])
+    assert remote.report["held_out"] == fitted(problem).report["held_out"]
+    np.testing.assert_array_equal(predicted, fitted(problem).combiner.predict(fields["scores"]))
