@@ -3,8 +3,10 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from joblib import parallel_config
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -321,3 +323,23 @@ def test_a_misspelt_option_is_refused_before_any_training_and_leaves_no_old_fit(
     assert not hasattr(stack, "combiner_")
     with pytest.raises(InputError, match="Did you mean 'sample_weight'"):
         stack.fit(X, y, sample_weights=np.ones(120))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        np.ndarray.tolist,
+        sparse.coo_matrix,
+        sparse.csc_array,
+        pl.DataFrame,
+        lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1]),
+        lambda X: pa.table(list(X.T), names=list("abc")),
+    ],
+)
+def test_every_kind_of_table_is_split_by_position(table):
+    rng = np.random.default_rng(0)
+    y = np.arange(60) % 2
+    X = y[:, None] + rng.normal(size=(60, 3))
+    stack = StackedClassifier([("lr", LogisticRegression())], "equal", prior=False, evaluate=False)
+    expected = stack.set_params(metric="log_loss").fit(X, y).report_["models"]["lr"]["score"]
+    assert stack.fit(table(X), y).report_["models"]["lr"]["score"] == pytest.approx(expected)

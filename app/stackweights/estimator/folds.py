@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
-from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
 from stackweights.core.dataset import Dataset, Floats, Indices
@@ -17,6 +16,13 @@ from stackweights.core.fields import Fields
 from stackweights.core.splits import FEWEST_ROWS, Split, make_splits
 from stackweights.core.target import Target
 from stackweights.estimator.members import Member, fit_member
+
+
+def take_rows(table: Any, rows: Indices) -> Any:
+    """Rows by position, in the type of `table`: a list, an array, a sparse matrix or a frame."""
+    if hasattr(table, "take") and not isinstance(table, np.ndarray):  # pandas and Arrow
+        return table.take(rows)
+    return table[rows] if hasattr(table, "shape") else [table[row] for row in rows.tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +38,19 @@ class Training:
         X, labels, params = self.X, self.labels, self.params[name]
         if rows is not None:
             params = {key: self._cut(value, rows) for key, value in params.items()}
-            X, labels = _safe_indexing(X, rows), labels[rows]
+            X, labels = take_rows(X, rows), labels[rows]
         return fit_member(name, estimator, X, labels, self.classes, params)
 
     def score(self, name: str, estimator: Any, split: Split) -> tuple[str, Floats]:
         """The type and the scores of the test rows, from a model of the training rows."""
         member = self.fit(name, estimator, split.train)
-        return member.score_type, member.scores(_safe_indexing(self.X, split.test))
+        return member.score_type, member.scores(take_rows(self.X, split.test))
 
     def _cut(self, value: Any, rows: Indices) -> Any:
         if hasattr(value, "__array__") and not hasattr(value, "shape"):
             value = np.asarray(value)
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-        return _safe_indexing(value, rows) if shape[:1] == self.labels.shape else value
+        return take_rows(value, rows) if shape[:1] == self.labels.shape else value
 
 
 @dataclass(frozen=True, eq=False)

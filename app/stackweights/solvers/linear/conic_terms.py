@@ -97,7 +97,7 @@ class SquaredError:
             values, vectors = np.linalg.eigh(gram / scales / scales[:, None])
             kept = values > 1e-12
             roots, vectors = np.sqrt(values[kept]), vectors[:, kept].T
-            factors.append(roots[:, None] * vectors * scales)
+            factors.append(sparse.coo_array(roots[:, None] * vectors * scales))
             targets.append(vectors @ (linear / scales) / roots)
         self.factor = sparse.block_diag(factors, format="csr") / np.sqrt(moments.mass)
         self.target = np.concatenate(targets) / np.sqrt(moments.mass)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
-from stackweights.solvers.compiling import compiled
+from stackweights.solvers.compiling import borrowed, compiled, inlined
 from stackweights.solvers.linear.hinge_dual import Restricted
-from stackweights.solvers.linear.kernels import add_row, inlined, margin, product
+from stackweights.solvers.linear.kernels import add_row, margin, product
 
 # Rows set aside are looked at again after this many visits for each row of the problem.
 _VISITS_BETWEEN_REVIEWS = 10
@@ -35,6 +35,7 @@ def _descend(
     table: Floats, index: Indices, targets: Floats, costs: Floats, duals: Floats, weights: Floats,
     order: Indices, norms: Floats, goal: float, most_visits: int,
 ) -> tuple[int, bool]:  # fmt: skip
+    table, index, weights = borrowed(table), borrowed(index), borrowed(weights)
     count = len(order)
     for row in range(count):
         norms[row] = product(table, index, row, row) + 1e-300

@@ -11,9 +11,9 @@ import math
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask
-from stackweights.solvers.compiling import compiled
+from stackweights.solvers.compiling import borrowed, compiled, inlined
 from stackweights.solvers.linear.hinge_dual import Restricted
-from stackweights.solvers.linear.kernels import add, add_row, dot, inlined, margin, product
+from stackweights.solvers.linear.kernels import add, add_row, dot, margin, product
 
 # A sweep takes the rows whose violation is at least this share of the last sweep's worst.
 _GREED = 0.4
@@ -148,6 +148,9 @@ def _pivot(
     goal: float, most_pivots: int,
 ) -> tuple[int, int]:  # fmt: skip
     """Returns the size of the basis and the pivots. Stops early when the factor is full."""
+    table, index, weights = borrowed(table), borrowed(index), borrowed(weights)
+    costs, duals, in_basis = borrowed(costs), borrowed(duals), borrowed(in_basis)
+    members, factor, work = borrowed(members), borrowed(factor), borrowed(work)
     pivots, blocked = 0, True
     while blocked:  # put the basis back on target
         for i in range(size):

@@ -4,24 +4,13 @@ Row `r` has `index[r] = (plus, minus, own, rival)`. It is `table[plus]` in block
 [blocks, L] weights, less `table[minus]` in block `rival` unless that is −1.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
-from stackweights.solvers.compiling import OPTIONS, compiled
+from stackweights.solvers.compiling import borrowed, compiled, inlined
 
 # Numba compiles a helper anew for each literal, so callers pass constants as `np.intp`.
 _Row = int | np.intp
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def inlined(function: _Function) -> _Function:
-    """For helpers that only kernels call."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(**options, **OPTIONS)(function))
 
 
 @inlined
@@ -70,12 +59,14 @@ def product(table: Floats, index: Indices, row: int, other: int) -> float:
 
 @compiled
 def margins(table: Floats, index: Indices, weights: Floats, out: Floats) -> None:
+    table, index, weights = borrowed(table), borrowed(index), borrowed(weights)
     for row in range(len(index)):
         out[row] = margin(table, index, row, weights)
 
 
 @compiled
 def combine(table: Floats, index: Indices, factors: Floats, out: Floats) -> None:
+    table, index, out = borrowed(table), borrowed(index), borrowed(out)
     for row in range(len(index)):
         if factors[row] != 0:
             add_row(table, index, row, out, factors[row])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask
-from stackweights.solvers.compiling import compiled
+from stackweights.solvers.compiling import borrowed, compiled
 from stackweights.solvers.soft_margin.simplex import Terms
 
 _SAMPLED_PIECES = 4_000
@@ -54,6 +54,7 @@ def survey(rows: Rows, costs: Floats, point: Floats, *, compile: bool) -> Survey
 
 
 def _survey(rows: Rows, costs: Floats, point: Floats, used: Indices, depths: Floats) -> float:
+    rows = borrowed(rows)
     scores, rho, loss = rows.scores, point[-1], 0.0
     for i in range(len(depths)):
         # Unsigned indices spare compiled code the check for negative ones.
@@ -116,6 +117,7 @@ def _reduce(
     perturbation: float,
 ) -> int:
     """Fill `terms`, and return how many there are."""
+    terms, rows = borrowed(terms), borrowed(rows)
     count = _add_rows(terms, rows, costs, depths, kept)
     _add_pairs(terms, count, point, pairs, pair_costs)
     for piece in range(len(terms.values)):

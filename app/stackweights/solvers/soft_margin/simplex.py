@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
-from stackweights.solvers.compiling import compiled
+from stackweights.solvers.compiling import borrowed, compiled
 
 # What a basis slot holds when it is not a piece's number.
 _LOOSE, _BOUND = -1, -2
@@ -83,6 +83,7 @@ def descend(
 
 
 def _descend(terms: Terms, basis: _Basis, reach: float, most_steps: int) -> tuple[float, int]:
+    terms, basis = borrowed(terms), borrowed(basis)
     _hold_point(basis)
     horizon, steps = 0.01 * reach, 0
     while steps < most_steps:
