@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stackweights.core.errors import InputError
+from stackweights.core.errors import InputError, LimitError
 from stackweights.core.limits import Limits
 from stackweights.service.bodies.body import Body, Spool
 from stackweights.service.bodies.multipart import read_form
@@ -24,7 +24,35 @@ def test_a_form_comes_back_as_it_was_sent(contents, text):
     files = [("files", (f"é;{i}.csv", content)) for i, content in enumerate(contents)]
     read = read_form(form(files, note=text))
     assert read.files == [(part, *file) for part, file in files]
-    assert read.values == {"note": text}
+    assert read.values == [("note", text)]
+
+
+def test_text_and_names_are_read_as_windows_sends_them():
+    whole = form([("files", ("NAME.csv", b"1"))], positive_class="CLASS", classes="\ufeff[1, 0]")
+    content = whole.content.replace(b"NAME", "Škoda".encode("cp1252"))
+    content = content.replace(b"CLASS", "5 € été".encode("cp1252"))
+    sources, options = read_upload(Body(whole.content_type, "", content), LIMITS)
+    assert sources == [("Škoda.csv", b"1")]
+    assert options == {"positive_class": "5 € été", "classes": [1, 0]}
+
+
+def test_a_part_with_an_empty_file_name_is_text_or_nothing():
+    whole = form([("files", ("a.csv", b"1")), ("labels", ("NO", b"")), ("seed", ("NO", b"3"))])
+    body = Body(whole.content_type, "", whole.content.replace(b'"NO"', b'""'))
+    assert read_upload(body, LIMITS) == ([("a.csv", b"1")], {"seed": 3})
+
+
+def test_repeated_combiners_make_a_list():
+    files = [("files", ("a.csv", b"1")), ("combiners", ("c.json", b'{"format": 1}'))]
+    options = read_upload(form(files, combiners=["a@1", '["b@2", "b@3"]']), LIMITS)[1]
+    assert options == {"combiners": [{"format": 1}, "a@1", "b@2", "b@3"]}
+
+
+def test_a_long_text_part_is_read_but_not_any_number_of_parts():
+    text = "x" * 3 * 1024**2
+    assert read_form(form([("files", ("a.csv", b"1"))], note=text)).values == [("note", text)]
+    with pytest.raises(LimitError, match="20,000 parts"):
+        read_form(form([("files", ("a.csv", b"1"))], note=["x"] * 20_001))
 
 
 def test_a_form_cut_short_anywhere_is_refused():
@@ -50,7 +78,11 @@ def test_parts_become_sources_and_typed_options():
 
 @pytest.mark.parametrize(
     ("values", "words"),
-    [({"options": "{"}, "part 'options'"), ({"options": '{"seed": 1}', "seed": "2"}, "twice")],
+    [
+        ({"options": "{"}, "part 'options'"),
+        ({"options": '{"seed": 1}', "seed": "2"}, "'seed' twice"),
+        ({"metric": ["brier", "f1"]}, "'metric' twice"),
+    ],
 )
 def test_a_bad_option_is_named(values, words):
     with pytest.raises(InputError, match=words):

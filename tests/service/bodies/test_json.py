@@ -29,10 +29,16 @@ def depth_of(value):
     return 1 + max(map(depth_of, value.values() if isinstance(value, dict) else value), default=0)
 
 
-@pytest.fixture(scope="module")
-def tiny_blocks():
+def unrepeated(pairs):
+    if len(dict(pairs)) < len(pairs):
+        raise KeyError
+    return dict(pairs)
+
+
+@pytest.fixture(scope="module", params=[0, 16])
+def tiny_batches(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_arrays, "_BLOCK_BYTES", 16)
+        patch.setattr(json_arrays, "_BATCH_BYTES", request.param)
         yield
 
 
@@ -46,18 +52,18 @@ def test_any_document_reads_as_in_the_standard_library(document, indent, ascii_o
 
 @settings(max_examples=200)
 @given(DOCUMENTS, st.data())
-def test_damaged_text_is_read_right_or_refused(document, data):
+def test_damaged_text_is_refused_only_if_it_is_no_longer_json(document, data):
     text = json.dumps(document).encode()
     start = data.draw(st.integers(0, len(text)))
     text = text[:start] + data.draw(st.binary(max_size=2)) + text[start + 1 :]
     try:
-        decoded = decode_json(text, LIMITS)
-    except InputError as error:
-        decoded = error
-    if isinstance(decoded, InputError):
-        assert decoded.code in ("invalid_json", "repeated_key")
+        expected = json.loads(text, object_pairs_hook=unrepeated)
+    except (ValueError, KeyError):
+        with pytest.raises(InputError) as refusal:
+            decode_json(text, LIMITS)
+        assert refusal.value.code in ("invalid_json", "repeated_key")
     else:
-        assert decoded == json.loads(text)
+        assert json.dumps(decode_json(text, LIMITS)) == json.dumps(expected)
 
 
 @given(DOCUMENTS)
@@ -84,8 +90,9 @@ def test_long_scores_by_name_and_features_become_arrays_but_labels_do_not():
     assert decoded["labels"] == [1] * 5_000
 
 
-def test_memory_stays_near_the_size_of_the_array():
-    scores = np.random.default_rng(0).random((10_000, 10, 2))
+@pytest.mark.parametrize("shape", [(10_000, 10, 2), (10, 15_000, 2)])
+def test_memory_stays_near_the_size_of_the_array(shape):
+    scores = np.random.default_rng(0).random(shape)
     text = json.dumps({"scores": scores.tolist()}).encode()
     tracemalloc.start()
     decoded = decode_json(text, LIMITS)
@@ -130,7 +137,7 @@ def test_a_syntax_error_gives_its_place():
         decode_json(b'{"scores": [1],\n "labels": }', LIMITS)
 
 
-@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.usefixtures("tiny_batches")
 class TestBlocksOfNumbers:
     @given(
         arrays.arrays(float, arrays.array_shapes(max_dims=3), elements=NUMBERS | st.just(np.nan)),
@@ -140,7 +147,7 @@ class TestBlocksOfNumbers:
         text = json.dumps(array.tolist(), indent=indent).replace("NaN", "null")
         np.testing.assert_array_equal(decode_array(memoryview(text.encode())), array, strict=True)
 
-    @settings(max_examples=500)
+    @settings(max_examples=250)
     @given(st.recursive(st.sampled_from([1, 0.5, "1", True]), lambda x: st.lists(x, max_size=3)))
     def test_only_a_true_block_becomes_an_array(self, value):
         array = decode_array(memoryview(json.dumps([value]).encode()))

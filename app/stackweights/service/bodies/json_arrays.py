@@ -1,75 +1,76 @@
-"""Large JSON arrays of numbers, decoded a block at a time straight into numpy."""
+"""Long JSON arrays of numbers as numpy arrays, with few rows at a time as Python objects."""
 
+import contextlib
 import math
+import operator
 import re
 import struct
-from collections.abc import Iterator
+from functools import lru_cache, reduce
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-_BLOCK_BYTES = 128 * 1024
+from stackweights.core.dataset import Floats
+
+# A batch this small stays in the processor's cache, and is gone before the collector runs.
+_BATCH_BYTES = 8 * 1024
 _MOST_AXES = 3
-_NUMBERS_AND_SPACE = b"0123456789+-.eEnul \t\r\n"
-_COMMA = re.compile(b",")
-_FLOATS = msgspec.json.Decoder(list[float | None])
+_NESTED = re.compile(rb"\[\s*\[")
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 
 
-def decode_array(text: memoryview) -> NDArray[np.float64] | None:
-    """The array that valid JSON spells, with NaN for null; None unless it is a block of numbers.
-
-    The brackets and commas alone prove the shape. The numbers are then read as flat lists, so no
-    row ever becomes a Python object.
-    """
-    shape = _shape_of(b",".join(b.translate(None, _NUMBERS_AND_SPACE) for b in _blocks(text)))
-    if shape is None:
-        return None
-    array = np.empty(math.prod(shape))
-    filled = 0
-    for block in _blocks(text):
-        try:
-            numbers = _FLOATS.decode(b"[%b]" % block.replace(b"[", b" ").replace(b"]", b" "))
-        except msgspec.DecodeError:
-            return None
-        _copy(numbers, array[filled : filled + len(numbers)])
-        filled += len(numbers)
-    # An empty list has the brackets of a list of one, so only the count tells them apart.
-    return array.reshape(shape) if filled == array.size else None
+def decode_array(text: memoryview) -> Floats | None:
+    """The array that JSON spells, with NaN for null; None unless it is a block of numbers."""
+    with contextlib.suppress(msgspec.DecodeError):
+        if not _NESTED.match(text):
+            numbers = _rows_decoder(()).decode(text)
+            _copy(numbers, array := np.empty(len(numbers)))
+            return array if numbers else None
+        rows = _ITEMS.decode(text)
+        shape = _shape_of(rows)
+        # A long first row can promise more numbers than the text has room for.
+        if len(shape) <= _MOST_AXES and 0 < math.prod(shape) < len(text):
+            array = np.empty(shape)
+            _fill(array, rows)
+            return array
+    return None
 
 
-def count_commas(text: memoryview) -> int:
-    starts = range(0, len(text), _BLOCK_BYTES)
-    return sum(bytes(text[start : start + _BLOCK_BYTES]).count(b",") for start in starts)
+def _shape_of(rows: list[msgspec.Raw]) -> tuple[int, ...]:
+    """As the first list on each level proposes it."""
+    shape = [len(rows)]
+    while rows and memoryview(rows[0])[:1] == b"[" and len(shape) <= _MOST_AXES:
+        rows = _ITEMS.decode(rows[0])
+        shape.append(len(rows))
+    return tuple(shape)
 
 
-def _blocks(text: memoryview) -> Iterator[bytes]:
-    """Cut the text at commas, which are dropped."""
-    start = 0
-    while start < len(text):
-        comma = _COMMA.search(text, start + _BLOCK_BYTES)
-        end = comma.start() if comma else len(text)
-        yield bytes(text[start:end])
-        start = end + 1
+def _fill(array: Floats, rows: list[msgspec.Raw]) -> None:
+    if len(rows) != len(array):
+        raise msgspec.ValidationError("The lists differ in length.")
+    step = max(1, _BATCH_BYTES // len(rows[0]))
+    decoder = _rows_decoder(array.shape[1:])
+    for start in range(0, len(rows), step):
+        if array.ndim > 1 and len(rows[start]) > 64 * _BATCH_BYTES and step == 1:
+            _fill(array[start], _ITEMS.decode(rows[start]))
+            continue
+        values = decoder.decode(b"[%b]" % b",".join(rows[start : start + step]))
+        for _ in array.shape[1:]:
+            values = reduce(operator.iadd, values, [])
+        _copy(values, array[start : start + step].reshape(-1))
 
 
-def _shape_of(skeleton: bytes) -> tuple[int, ...] | None:
-    """`[[,,],[,,]]` is (2, 3). The first list on each level proposes a width that all must have."""
-    head = skeleton[: _MOST_AXES + 1]
-    axes = len(head) - len(head.lstrip(b"["))
-    if not 1 <= axes <= _MOST_AXES:
-        return None
-    shape: tuple[int, ...] = ()
-    expected = b""
-    for level in range(1, axes + 1):
-        length = skeleton.find(b"]" * level) + level - (axes - level)
-        width = (length - 1) // (len(expected) + 1)
-        expected = b"[%b%b]" % ((expected + b",") * (width - 1), expected)
-        shape = (width, *shape)
-    return shape if skeleton == expected and min(shape) > 0 else None
+@lru_cache(maxsize=16)
+def _rows_decoder(shape: tuple[int, ...]) -> msgspec.json.Decoder[list[Any]]:
+    """Reads a list of rows, and refuses any that has another shape."""
+    row: Any = float | None
+    for length in reversed(shape):
+        row = Annotated[list[row], msgspec.Meta(min_length=length, max_length=length)]
+    return msgspec.json.Decoder(list[row])
 
 
-def _copy(numbers: list[float | None], target: NDArray[np.float64]) -> None:
+def _copy(numbers: list[float | None], target: Floats) -> None:
     try:
         # Several times quicker than numpy's conversion, but it has no NaN for None.
         struct.pack_into(f"{len(numbers)}d", target.data, 0, *numbers)

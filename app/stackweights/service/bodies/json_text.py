@@ -1,16 +1,17 @@
-"""JSON bodies. msgspec does the work; the standard library reads what msgspec refuses."""
+"""JSON bodies: msgspec reads the long blocks of numbers, and the standard library the rest."""
 
+import contextlib
 import json
-import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
-import numpy as np
 
 from stackweights.core.errors import InputError, LimitError, show
 from stackweights.core.limits import Limits
-from stackweights.service.bodies.json_arrays import count_commas, decode_array
+from stackweights.service.bodies.json_arrays import decode_array
+
+T = TypeVar("T")
 
 # Everywhere else, integers must stay integers.
 _ARRAY_FIELDS = ("scores", "features")
@@ -18,10 +19,6 @@ _WORTH_AN_ARRAY = 4096
 # As a Python object, a value takes about ten times the memory that it does in an array.
 _OBJECT_COST = 10
 _ALWAYS_AFFORDABLE = 100_000
-_DEPTH_BLOCK = 1024**2
-_ESCAPE = re.compile(rb"\\.", re.DOTALL)
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_STEPS = np.array([(c in b"[{") - (c in b"]}") for c in range(256)], dtype=np.int8)
 
 
 class _Name:
@@ -36,11 +33,11 @@ _MEMBERS = msgspec.json.Decoder(dict[_Name, msgspec.Raw], dec_hook=lambda _, tex
 
 def decode_json(data: bytes, limits: Limits) -> Any:
     """The value of a body. Long blocks of numbers in `scores` and `features` come as arrays."""
-    try:
-        members = _members(data)
-        return {name: _field(name, text, limits) for name, text in members.items()}
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return _decode_leniently(data, limits)
+    # msgspec takes only strict JSON in UTF-8, and Python and Windows write NaN and UTF-16.
+    with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return {name: _field(name, text, limits) for name, text in _members(data).items()}
+    limits.check("cells", data.count(b","))
+    return _as_objects(data, limits, depth=0)
 
 
 def _members(data: bytes | memoryview) -> dict[str, memoryview]:
@@ -49,40 +46,43 @@ def _members(data: bytes | memoryview) -> dict[str, memoryview]:
 
 
 def _field(name: str, text: memoryview, limits: Limits) -> Any:
+    is_array = name in _ARRAY_FIELDS
     # A number and its comma take two bytes, so shorter text need not be counted.
     if len(text) > 2 * limits.cells:
-        limits.check("cells", count_commas(text) + 1, name if name in _ARRAY_FIELDS else None)
-    return _value(text, limits, depth=1, as_array=name in _ARRAY_FIELDS)
+        limits.check("cells", bytes(text).count(b",") + 1, name if is_array else None)
+    return _as_arrays(text, limits, 1) if is_array else _as_objects(bytes(text), limits, 1)
 
 
-def _value(text: memoryview, limits: Limits, depth: int, as_array: bool) -> Any:
+def _as_arrays(text: memoryview, limits: Limits, depth: int) -> Any:
     """`depth` counts the levels around the value."""
-    if as_array and len(text) >= _WORTH_AN_ARRAY:
+    if len(text) >= _WORTH_AN_ARRAY:
         if text[0] == ord("{"):
             limits.check("json_depth", depth + 1)
             members = _members(text).items()
-            return {name: _value(part, limits, depth + 1, as_array) for name, part in members}
+            return {name: _as_arrays(part, limits, depth + 1) for name, part in members}
         if (array := decode_array(text)) is not None:
             limits.check("json_depth", depth + array.ndim)
             return array
-    _check_object_count(text, limits)
-    data = bytes(text)
-    _check_depth(data, limits, depth)
-    return _loads(data) if b"{" in data else msgspec.json.decode(data)
+    return _as_objects(bytes(text), limits, depth)
 
 
-def _decode_leniently(data: bytes, limits: Limits) -> Any:
-    """Accept NaN, Infinity, a byte-order mark and UTF-16, so that the fit can name a bad score."""
+def _as_objects(data: bytes, limits: Limits, depth: int) -> Any:
+    most = max(limits.cells // _OBJECT_COST, _ALWAYS_AFFORDABLE)
+    if len(data) > 2 * most and data.count(b",") > most:
+        raise LimitError(
+            "too_many_cells",
+            f"JSON with NaN, text, records or ragged lists may hold {most:,} values, a tenth of "
+            "STACKWEIGHTS_MAX_CELLS. Send lists of plain numbers, or an .npz file.",
+        )
+    most_levels = depth + data.count(b"[") + data.count(b"{")
     try:
-        data = data.decode(json.detect_encoding(data)).encode()
-    except UnicodeError:
-        raise _invalid("is not text in UTF-8. Send JSON, an .npz file or a form") from None
-    if not data.strip():
-        raise _invalid("is empty. Send a JSON object")
-    _check_depth(data, limits, 0)
-    limits.check("cells", data.count(b","))
-    _check_object_count(memoryview(data), limits)
-    return _loads(data)
+        value = _loads(data)
+    except RecursionError:
+        limits.check("json_depth", most_levels)
+        raise
+    if most_levels > limits.json_depth:
+        limits.check("json_depth", depth + _depth_of(value))
+    return value
 
 
 def _loads(data: bytes) -> Any:
@@ -92,17 +92,18 @@ def _loads(data: bytes) -> Any:
         raise
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise _invalid(f"is not valid JSON: {error.msg.removesuffix(' at')} at {place}") from None
+        problem = f"is not valid JSON: {error.msg.removesuffix(' at')} at {place}"
+        if not error.doc.strip():
+            problem = "is empty. Send a JSON object"
+    except UnicodeError:
+        problem = "is not text in UTF-8. Send JSON, an .npz file or a form"
     except ValueError:
-        raise _invalid("has a number with too many digits, or text that is not UTF-8") from None
+        problem = "has a number with too many digits"
+    raise InputError("invalid_json", f"The body {problem}.")
 
 
-def _invalid(problem: str) -> InputError:
-    return InputError("invalid_json", f"The body {problem}.")
-
-
-def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    members: dict[str, Any] = {}
+def _without_repeats(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
+    members: dict[str, T] = {}
     for name, value in pairs:
         if name in members:
             message = f"{show(name)} is repeated in one object. Give each field and model once."
@@ -111,25 +112,10 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _check_object_count(text: memoryview, limits: Limits) -> None:
-    most = max(limits.cells // _OBJECT_COST, _ALWAYS_AFFORDABLE)
-    if len(text) > 2 * most and count_commas(text) > most:
-        raise LimitError(
-            "too_many_cells",
-            f"JSON with NaN, text, records or ragged lists may hold {most:,} values, a tenth of "
-            "STACKWEIGHTS_MAX_CELLS. Send lists of plain numbers, or an .npz file.",
-        )
-
-
-def _check_depth(data: bytes, limits: Limits, depth: int) -> None:
-    """Measure the nesting without building anything; brackets inside strings do not count."""
-    if depth + data.count(b"[") + data.count(b"{") <= limits.json_depth:
-        return
-    marks = np.frombuffer(_ESCAPE.sub(b"", data).translate(None, _NOT_STRUCTURE), dtype=np.uint8)
-    in_string = np.False_
-    for start in range(0, len(marks), _DEPTH_BLOCK):
-        block = marks[start : start + _DEPTH_BLOCK]
-        quoted = np.logical_xor.accumulate(block == ord('"')) ^ in_string
-        depths = depth + np.cumsum(_STEPS[block] * ~quoted)
-        limits.check("json_depth", int(depths.max()))
-        in_string, depth = quoted[-1], int(depths[-1])
+def _depth_of(value: object) -> int:
+    depth, level = 0, [value]
+    while nested := [one for one in level if type(one) in (list, dict)]:
+        depth, level = depth + 1, []
+        for one in nested:
+            level += one.values() if isinstance(one, dict) else cast("list[object]", one)
+    return depth

@@ -27,9 +27,13 @@ _TYPED_PARTS = (
     "max_cost",
     "threshold",
     "by_position",
+    "coverage",
+    "learn",
 )
 # A file sent under one of these names holds JSON, not scores.
-_JSON_PARTS = ("options", "combiner")
+_JSON_PARTS = ("options", "combiner", "combiners")
+# Each of these may be repeated, with one reference or document each time.
+_LISTED_PARTS = ("combiners", "related")
 
 
 def read_fields(body: Body, limits: Limits) -> Mapping[str, Any]:
@@ -83,7 +87,7 @@ def fingerprint(body: Body, limits: Limits) -> str:
     if body.kind == "multipart":
         form = read_form(body)
         files = [(*names, hashlib.sha256(content).digest()) for *names, content in form.files]
-        digest.update(ascii((files, sorted(form.values.items()))).encode())
+        digest.update(ascii((files, sorted(form.values))).encode())
     else:
         for piece in body.pieces():
             digest.update(piece)
@@ -91,18 +95,25 @@ def fingerprint(body: Body, limits: Limits) -> str:
 
 
 def _read_options(form: Form, limits: Limits) -> dict[str, Any]:
+    parts = [
+        (name, _decode_part(name, content, limits))
+        for name, _, content in form.files
+        if name in _JSON_PARTS
+    ]
+    for name, text in form.values:
+        is_json = name in _TYPED_PARTS or name == "options" or _is_structured(name, text)
+        parts.append((name, _decode_part(name, text.encode(), limits) if is_json else text))
     options: dict[str, Any] = {}
-    documents = [(part, content) for part, _, content in form.files if part in _JSON_PARTS]
-    for name, text in form.values.items():
-        if name in _TYPED_PARTS or name == "options" or _is_structured(name, text):
-            documents.append((name, text.encode()))
-        else:
-            _add_once(options, name, text)
-    for name, content in documents:
-        value = _decode_part(name, content, limits)
+    lists: dict[str, list[object]] = {}
+    for name, value in parts:
+        if name in _LISTED_PARTS:
+            lists.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+            continue
         members = Fields(value, name).values if name == "options" else {name: value}
         for member in members.items():
             _add_once(options, *member)
+    for member in lists.items():
+        _add_once(options, *member)
     return options
 
 
@@ -117,7 +128,7 @@ def _decode_part(name: str, content: bytes, limits: Limits) -> Any:
     except InputError as error:
         if error.code != "invalid_json":
             raise
-        message = error.message.replace("The body", f"The part {show(name)}", 1)
+        message = error.template.replace("The body", f"The part {show(name)}", 1)
         raise InputError(error.code, message, Fields({}, "").path(name)) from None
 
 
