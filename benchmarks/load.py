@@ -151,7 +151,6 @@ def time_queue(folder: Path, url: str, n_workers: int) -> float:
             stack.callback(worker.stop)
         client = server.wait().client
         paused = [psutil.Process(worker.wait().process.pid) for worker in workers]
-        wait_until(lambda: all(worker.events("queue_connected") for worker in workers))
         with contextlib.ExitStack() as pause:
             for process in paused:
                 process.suspend()

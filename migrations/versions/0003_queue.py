@@ -1,20 +1,8 @@
-"""Procrastinate's tables, on Postgres only.
-
-They hold nothing but tickets, which are issued again from `jobs`. So a release that needs a newer
-Procrastinate schema can drop and recreate them.
-"""
-
-from alembic import op
+"""Nothing. In release 0.1.0 this made Procrastinate's tables, which are no longer read."""
 
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    connection = op.get_bind()
-    if connection.dialect.name == "postgresql":
-        from procrastinate.schema import SchemaManager
-
-        # The script has percent signs that are not placeholders.
-        options = {"no_parameters": True}
-        connection.exec_driver_sql(SchemaManager.get_schema(), execution_options=options)
+    pass

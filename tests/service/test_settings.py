@@ -14,7 +14,7 @@ def test_the_manual_has_every_setting_with_its_default():
     defaults = dict(re.findall(r"^\| `(STACKWEIGHTS_\w+)` \| ([^|]+) \| ", manual, re.MULTILINE))
     assert set(defaults) == set(VARIABLES)
     for variable, field in VARIABLES.items():
-        if isinstance(field.default, str | int | float):
+        if isinstance(field.default, str | int | float) and field.default != "":
             assert defaults[variable] == f"`{str(field.default).lower()}`"
 
 

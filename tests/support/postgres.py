@@ -1,5 +1,6 @@
 """A real Postgres server in a temporary folder, on a free loopback port."""
 
+import contextlib
 import os
 import pwd
 import shutil
@@ -9,6 +10,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import psutil
 import psycopg
 
 
@@ -55,6 +57,18 @@ class Postgres:
         """Stop as a crash would, so that the next start has to recover."""
         if (self._folder / "data" / "postmaster.pid").exists():
             self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """SIGSTOP for every process of this server: connections stay open, and nothing answers."""
+        pid = (self._folder / "data" / "postmaster.pid").read_text().split()[0]
+        parent = psutil.Process(int(pid))
+        with contextlib.ExitStack() as thaw:
+            parent.suspend()
+            for process in (parent, *parent.children()):
+                process.suspend()
+                thaw.callback(process.resume)
+            yield
 
     def create_database(self):
         """The URL of a new, empty database."""

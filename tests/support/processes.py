@@ -49,12 +49,14 @@ class Worker:
                 stderr=log,
             )
 
-    def wait(self):
+    def wait(self, warm=True):
         def is_ready():
             assert self.process.poll() is None, f"The process ended:\n{self.log()}"
             return self.events(self.ready_event)
 
         wait_until(is_ready, seconds=300)
+        if warm and self.settings["warm_up"]:
+            wait_until(lambda: is_ready() and self.events("warmed_up"), seconds=600)
         return self
 
     def log(self):
@@ -95,8 +97,8 @@ class Server(Worker):
         super().__init__(folder, prefix, **{"port": 0, "database_url": database_url, **settings})
         self.client = httpx.Client(timeout=300, trust_env=False)
 
-    def wait(self):
-        super().wait()
+    def wait(self, warm=True):
+        super().wait(warm)
         self.url = self.client.base_url = self.events(self.ready_event)[0]["url"]
         return self
 

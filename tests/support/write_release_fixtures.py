@@ -92,9 +92,7 @@ def fill(url, folder):
         server.stop()
     given = jobs.JobInput("application/json", "", [json.dumps(fit_body()).encode()])
     with contextlib.closing(Database(url)) as database:
-        job = jobs.submit_job(
-            database, given, idempotency=None, max_queued=1, announce=lambda *_: None
-        )
+        job = jobs.submit_job(database, given, idempotency=None, max_queued=1)
     case = prediction_case(stackweights.FitResult.from_dict(answer).combiner)
     return {"combiner_id": answer["id"], "case": case, "key": key, "queued_job": job.id}
 

@@ -41,7 +41,7 @@ def serve(
 
 
 def worker() -> None:
-    """Run queued fits from Postgres. Start as many as you need."""
+    """Run queued jobs from Postgres. Start as many as you need."""
     from stackweights.service.jobs.worker import run_worker
     from stackweights.service.settings import load_settings
 
@@ -60,7 +60,9 @@ def create_key(
     name: Annotated[str, typer.Argument(help="Who or what will use the key.")],
     scope: Annotated[
         list[str] | None,
-        typer.Option(help="read, fit or corpus; repeat it, or use commas. Default: read,fit."),
+        typer.Option(
+            help="read, fit, promote or corpus; repeat, or use commas. Default: read,fit."
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

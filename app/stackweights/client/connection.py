@@ -2,7 +2,9 @@
 
 import email.utils
 import random
+import re
 import time
+import urllib.request
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
@@ -23,7 +25,7 @@ _LONGEST_PAUSE_SECONDS = 60.0
 # After these the service has not seen the request, so even a write can be sent again.
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _OUTAGES = (502, 503, 504)
-_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_LOOPBACK = re.compile(r"(.*\.)?localhost|127(\.\d+){3}|::1")
 
 
 class Connection:
@@ -36,9 +38,9 @@ class Connection:
         self._retries = retries
         self._http = httpx.Client(
             base_url=base,
-            # A proxy would look for the service on its own machine.
-            mounts={f"all://{host}": None for host in _LOOPBACK},
-            headers=_authorization(api_key),
+            transport=_transport_to(base),
+            # Errors then mark the options that they name, for a command to put its flags there.
+            headers={"Stackweights-Templates": "true", **_authorization(api_key)},
             timeout=httpx.Timeout(
                 timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)
             ),
@@ -134,6 +136,30 @@ def _read_url(url: str) -> httpx.URL:
         message = f"'url' is {show(url)}. Give an address such as http://localhost:8000."
         raise InputError("invalid_value", message, "url")
     return parsed
+
+
+def _transport_to(url: httpx.URL) -> httpx.HTTPTransport:
+    """httpx would set up every proxy in the environment, and fail on one that is not needed."""
+    proxies = urllib.request.getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    proxy = proxies.get(scheme)
+    # A proxy would look for a service on loopback on its own machine.
+    if not proxy or _LOOPBACK.fullmatch(url.host) or _bypasses_proxies(url):
+        return httpx.HTTPTransport()
+    try:
+        return httpx.HTTPTransport(proxy=proxy if "://" in proxy else f"http://{proxy}")
+    except ImportError:
+        problem = "a SOCKS proxy. Run pip install 'httpx[socks]'"
+    except (ValueError, httpx.InvalidURL):
+        problem = "no http://, https:// or socks5:// address. Correct it"
+    # The value is not quoted, since it may hold a password.
+    variable = f"{scheme.upper()}_PROXY"
+    message = f"{variable} holds {problem}, or add {show(url.host)} to NO_PROXY."
+    raise InputError("invalid_setting", message, variable)
+
+
+def _bypasses_proxies(url: httpx.URL) -> bool:
+    return any(map(urllib.request.proxy_bypass, (url.netloc.decode(), url.host)))
 
 
 def _authorization(api_key: str | None) -> dict[str, str]:

@@ -53,9 +53,10 @@ _running_fits = _RunningFits()
 
 
 def available_cores() -> int:
-    """The cores that this process may use; fewer when a parent pool set `OMP_NUM_THREADS`."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    """The cores that affinity and a container's quota allow, within any `OMP_NUM_THREADS`."""
+    from joblib import cpu_count
+
+    cores: int = cpu_count()
     cap = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
 

@@ -12,6 +12,7 @@ from stackweights.core.limits import Limits
 from stackweights.core.parallel import available_cores
 
 _PREFIX = "STACKWEIGHTS_"
+_DEFAULT_PORT = 8000
 # Each fit process holds its own copy of the solvers, and one fit can use many cores.
 _MOST_DEFAULT_PROCESSES = 4
 
@@ -29,9 +30,11 @@ class Settings(BaseSettings):
 
     database_url: str = Field(default_factory=_default_database_url, repr=False)
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: int = Field(default=_DEFAULT_PORT, ge=0, le=65535)
     auth: Literal["auto", "required", "off"] = "auto"
     allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    internal_name: str = "localhost"
+    root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9._~%@+-]+)*$")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     fit_processes: PositiveInt = Field(
@@ -65,10 +68,22 @@ class Settings(BaseSettings):
             return tuple(name.strip().lower() for name in value.split(",") if name.strip())
         return value
 
-    @field_validator("auth", "log_level", mode="before")
+    @field_validator("auth", "internal_name", "log_level", mode="before")
     @classmethod
     def _ignore_case(cls, value: Any) -> Any:
         return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, value: Any) -> Any:
+        """Kubernetes sets STACKWEIGHTS_PORT=tcp://… wherever a service has our name."""
+        is_link = isinstance(value, str) and value.startswith("tcp://")
+        return _DEFAULT_PORT if is_link else value
+
+    @field_validator("root_path", mode="before")
+    @classmethod
+    def _with_one_leading_slash(cls, value: Any) -> Any:
+        return f"/{value.strip(' /')}".rstrip("/") if isinstance(value, str) else value
 
     @property
     def limits(self) -> Limits:

@@ -153,9 +153,8 @@ def test_an_outage_gives_503_only_where_storage_is_needed_and_heals(start_server
         ):
             assert response.status_code == 200
         assert metric(server, "stackweights_database_up") == 0
-        wait_until(lambda: worker.events("queue_unavailable"))
+        wait_until(lambda: worker.events("database_unavailable"))
         postgres.start()
-        wait_until(lambda: len(worker.events("queue_connected")) == 2)
         assert client.get("/ready").status_code == 200
         after = submit(server, fit_body())
         assert not worker.events("job_ended")

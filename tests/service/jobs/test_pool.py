@@ -20,7 +20,7 @@ def with_pool(tmp_path):
         try:
             return await scenario(pool)
         finally:
-            await pool.close()
+            await pool.aclose()
 
     return lambda scenario: asyncio.run(use(scenario))
 

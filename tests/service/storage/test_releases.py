@@ -11,18 +11,15 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from stackweights import Combiner, FitResult
-from stackweights.core.limits import Limits
+from stackweights import Combiner, FitResult, fit
 from stackweights.formulas.formula import FORMULAS
 from stackweights.report import render_report
-from stackweights.service.bodies.body import Body
-from stackweights.service.jobs.tasks import check_fit
-from stackweights.service.storage.attempts import claim_job
 from stackweights.service.storage.combiners import list_combiners, load_stored
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.database import Database
 from stackweights.service.storage.keys import find_key
 from stackweights.service.storage.schema import RELEASE, open_database
+from support.http import fit_body, wait_for_job
 
 RELEASES = Path(__file__).parents[2] / "releases"
 FOLDERS = sorted(path.parent for path in RELEASES.glob("*/expected.json"))
@@ -60,7 +57,7 @@ def test_a_combiner_file_predicts_as_it_did(path):
 
 
 @pytest.mark.parametrize("release", FOLDERS, ids=lambda path: path.name)
-def test_a_database_keeps_its_combiners_tasks_keys_and_queue(release, database_url):
+def test_a_database_keeps_its_combiners_tasks_and_keys(release, database_url):
     back_end = "sqlite" if database_url.startswith("sqlite") else "postgres"
     expected = expected_of(release)[back_end]
     restore(release, back_end, database_url)
@@ -71,10 +68,6 @@ def test_a_database_keeps_its_combiners_tasks_keys_and_queue(release, database_u
         assert "random_forest" in render_report(result)
         assert "our_task" in {task.name for task in load_prior(database).tasks}
         assert find_key(database, expected["key"]).scopes == ("read",)
-        given = claim_job(database, expected["queued_job"]).read_input()
-        check_fit(
-            Body(given.content_type, given.content_encoding, b"".join(given.pieces)), Limits()
-        )
 
 
 def rows_of(database, table):
@@ -97,3 +90,14 @@ def test_combiners_keep_every_column_and_the_jobs_that_made_them(release, databa
         assert all(row.items() <= now[key].items() for key, row in combiners.items())
         listed = list_combiners(database, 100, 0).items
         assert {(one.problem, one.name) for one in listed} == {("classification", None)}
+
+
+@pytest.mark.parametrize("release", FOLDERS, ids=lambda path: path.name)
+def test_a_job_that_was_queued_still_runs(release, database_url, start_server, start_worker):
+    back_end = "sqlite" if database_url.startswith("sqlite") else "postgres"
+    restore(release, back_end, database_url)
+    if back_end == "postgres":
+        start_worker(wait=False, database_url=database_url)
+    server = start_server(database_url=database_url)
+    job = wait_for_job(server, f"/jobs/{expected_of(release)[back_end]['queued_job']}")
+    assert job["result"]["combiner"]["weights"] == fit(**fit_body()).combiner.to_dict()["weights"]

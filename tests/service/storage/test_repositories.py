@@ -1,6 +1,8 @@
 """One contract, on SQLite and on Postgres."""
 
+import contextlib
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -19,11 +21,9 @@ def answer(stored=True, text="é'; DROP TABLE jobs; --"):
     return combiners.Answer(content, summary if stored else None)
 
 
-def submit(database, idempotency=None, max_queued=100, announce=lambda *_: None):
-    given = jobs.JobInput("application/json", "gzip", [b"\0one", b"two"])
-    return jobs.submit_job(
-        database, given, idempotency=idempotency, max_queued=max_queued, announce=announce
-    )
+def submit(database, idempotency=None, max_queued=100, pieces=(b"\0one", b"two")):
+    given = jobs.JobInput("application/json", "gzip", pieces)
+    return jobs.submit_job(database, given, idempotency=idempotency, max_queued=max_queued)
 
 
 def count(database, table):
@@ -68,7 +68,7 @@ def test_a_key_is_stored_hashed_and_stops_working_when_revoked(database):
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_job_holds_its_input_until_it_has_its_answer(database, stored):
     job, result = submit(database), answer(stored)
-    (attempt,) = filter(None, at_once(lambda: attempts.claim_job(database, job.id)))
+    (attempt,) = filter(None, at_once(lambda: attempts.claim_next_job(database)))
     given = attempt.read_input()
     assert (given.content_encoding, list(given.pieces)) == ("gzip", [b"\0one", b"two"])
     assert attempt.heartbeat(0.25, "fitting")
@@ -84,11 +84,11 @@ def test_a_job_holds_its_input_until_it_has_its_answer(database, stored):
 
 def test_a_worker_given_up_for_dead_can_change_nothing(database):
     job = submit(database)
-    first = attempts.claim_job(database, job.id)
+    first = attempts.claim_next_job(database)
     assert attempts.recover_abandoned_jobs(database, HOUR, 5) == []
     assert attempts.recover_abandoned_jobs(database, AT_ONCE, 5, alive=[job.id]) == []
     assert attempts.recover_abandoned_jobs(database, AT_ONCE, 5) == [job.id]
-    second = attempts.claim_job(database, job.id)
+    second = attempts.claim_next_job(database)
     assert not first.heartbeat(0.5, "late")
     first.succeed(answer(text="late"))
     first.fail(InputError("late", "Late."))
@@ -103,9 +103,9 @@ def test_a_worker_given_up_for_dead_can_change_nothing(database):
 def test_only_deaths_count_toward_giving_up(database):
     job = submit(database)
     for _ in range(3):
-        attempts.claim_job(database, job.id).release()
-    attempts.claim_job(database, job.id).crash(max_attempts=2)
-    attempts.claim_job(database, job.id)
+        attempts.claim_next_job(database).release()
+    attempts.claim_next_job(database).crash(max_attempts=2)
+    attempts.claim_next_job(database)
     attempts.recover_abandoned_jobs(database, AT_ONCE, max_attempts=2)
     failed = jobs.load_job(database, job.id)
     assert (failed.status, failed.attempts, failed.error["code"]) == ("failed", 5, "worker_died")
@@ -113,11 +113,11 @@ def test_only_deaths_count_toward_giving_up(database):
 
 
 def test_a_cancelled_job_neither_starts_nor_finishes(database):
-    queued, running = submit(database), submit(database)
-    attempt = attempts.claim_job(database, running.id)
+    running, queued = submit(database), submit(database)
+    attempt = attempts.claim_next_job(database)
     for job in (queued, running, running):
         assert jobs.cancel_job(database, job.id).status == "cancelled"
-    assert attempts.claim_job(database, queued.id) is None
+    assert attempts.claim_next_job(database) is None
     assert not attempt.heartbeat(0.5, "fitting")
     attempt.succeed(answer())
     assert count(database, tables.combiners) == count(database, tables.job_inputs) == 0
@@ -127,7 +127,12 @@ def test_simultaneous_repeats_make_one_job_and_one_combiner(database):
     queued, direct = jobs.Idempotency("a", "body"), jobs.Idempotency("b", "body")
     assert len({job.id for job in at_once(lambda: submit(database, queued, max_queued=1))}) == 1
     assert (
-        len({job.id for job in at_once(lambda: jobs.record_answer(database, answer(), direct))})
+        len(
+            {
+                job.id
+                for job in at_once(lambda: jobs.record_answer(database, "fit", answer(), direct))
+            }
+        )
         == 1
     )
     assert (count(database, tables.jobs), count(database, tables.combiners)) == (2, 1)
@@ -137,19 +142,33 @@ def test_simultaneous_repeats_make_one_job_and_one_combiner(database):
 
 def test_a_job_that_is_not_accepted_leaves_nothing(database):
     with pytest.raises(ZeroDivisionError):
-        submit(database, announce=lambda *_: 1 / 0)
+        submit(database, pieces=(bytes(1 // size) for size in (1, 0)))
     submit(database)
     with pytest.raises(BusyError, match="STACKWEIGHTS_MAX_QUEUED_JOBS"):
         submit(database, max_queued=1)
     assert (count(database, tables.jobs), count(database, tables.job_inputs)) == (1, 2)
 
 
+def test_racing_requests_do_not_overfill_the_queue(database):
+    def slowly():
+        time.sleep(0.05)
+        yield b"{}"
+
+    def is_accepted():
+        with contextlib.suppress(BusyError):
+            return submit(database, max_queued=3, pieces=slowly())
+
+    assert len(list(filter(None, at_once(is_accepted, 12)))) == count(database, tables.jobs) == 3
+    claimed = at_once(lambda: attempts.claim_next_job(database))
+    assert len({one.job_id for one in claimed if one}) == len(list(filter(None, claimed))) == 3
+
+
 def test_old_jobs_are_forgotten_but_not_their_combiners_nor_waiting_jobs(database):
     done, waiting = submit(database), submit(database)
-    assert attempts.oldest_queued_job(database) == done.id
-    attempts.claim_job(database, done.id).succeed(answer())
+    attempts.claim_next_job(database).succeed(answer())
+    assert jobs.load_job(database, done.id).status == "succeeded"
     jobs.forget_old_jobs(database, HOUR)
     assert jobs.count_jobs(database)["succeeded"] == 1
     jobs.forget_old_jobs(database, AT_ONCE)
-    assert attempts.oldest_queued_job(database) == waiting.id
+    assert jobs.load_job(database, waiting.id).status == "queued"
     assert (count(database, tables.jobs), count(database, tables.combiners)) == (1, 1)

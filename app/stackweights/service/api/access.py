@@ -80,7 +80,8 @@ def check_host(headers: Headers, settings: Settings) -> None:
     if "*" in allowed or (needs_keys(settings) and not allowed):
         return
     name = _split(f"//{headers.get('host', 'localhost')}")[0]
-    if name in (*allowed, "localhost") or name.endswith(".localhost") or _as_address(name):
+    ours = (*allowed, "localhost", settings.internal_name)
+    if name in ours or name.endswith(".localhost") or _as_address(name):
         return
     message = f"This server does not answer to {show(name)}. Add it to STACKWEIGHTS_ALLOWED_HOSTS."
     raise ForbiddenError("host_not_allowed", message, "Host")

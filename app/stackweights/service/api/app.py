@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
 
+from anyio import to_thread
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
@@ -25,6 +26,7 @@ from stackweights.service.api.openapi import complete_openapi
 from stackweights.service.api.queries import UnknownQueries
 from stackweights.service.api.responses import install_error_handlers
 from stackweights.service.jobs.pool import Pool
+from stackweights.service.jobs.queue import Queue
 from stackweights.service.jobs.warm_up import load_readers
 from stackweights.service.jobs.worker import open_runner
 from stackweights.service.settings import Settings
@@ -76,26 +78,24 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
 async def _lifespan(
     settings: Settings, database: Database, stopping: asyncio.Event, _app: FastAPI
 ) -> AsyncIterator[dict[str, Service]]:
-    async with open_runner(settings, database, stopping) as (runner, queue):
-        fit_pool, folder = runner.pool, runner.spool_folder
-        readers = Pool(
-            settings,
-            folder,
-            size=fit_pool.size,
-            max_waiting=settings.max_open_requests,
-            warm_up=load_readers if settings.warm_up else None,
-        )
-        await readers.start(count=1)
+    # Requests that wait for a frozen database must leave threads for those that need none.
+    to_thread.current_default_thread_limiter().total_tokens = settings.max_open_requests
+    async with open_runner(settings, database) as runner:
+        fit_pool, folder, queue = runner.pool, runner.spool_folder, Queue(runner)
+        readers = Pool(settings, folder, size=fit_pool.size, max_waiting=settings.max_open_requests)
         service = Service(
             settings, database, Metrics(database, fit_pool), queue, folder, fit_pool, readers
         )
+        warming = asyncio.create_task(readers.warm(load_readers, 1)) if settings.warm_up else None
         # On Postgres, queued jobs are for `stackweights worker`.
         consuming = None if database.is_postgres else asyncio.create_task(queue.consume(stopping))
         try:
             yield {"service": service}
         finally:
             stopping.set()
+            if warming:
+                warming.cancel()
             if consuming:
                 await consuming
-            await readers.close()
+            await readers.aclose()
             service.lookups.close()

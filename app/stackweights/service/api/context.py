@@ -10,7 +10,7 @@ from fastapi import Depends, Query, Request
 from stackweights.core.limits import Limits
 from stackweights.service.api.metrics import Metrics
 from stackweights.service.jobs.pool import Pool
-from stackweights.service.jobs.worker import Queue
+from stackweights.service.jobs.queue import Queue
 from stackweights.service.operations.callers import Callers
 from stackweights.service.settings import Settings
 from stackweights.service.storage.database import Database

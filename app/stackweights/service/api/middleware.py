@@ -5,7 +5,6 @@ import logging
 import re
 import time
 import uuid
-from typing import Any
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -27,10 +26,11 @@ _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 class _Reply:
     """Sends a response with the common headers, and remembers its status."""
 
-    def __init__(self, send: Send, request_id: str) -> None:
+    def __init__(self, send: Send, request_id: str, root_path: str) -> None:
         self.status: int | None = None
         self._send = send
         self._request_id = request_id
+        self._root_path = root_path
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -39,6 +39,8 @@ class _Reply:
             headers["x-request-id"] = self._request_id
             headers.setdefault("x-content-type-options", "nosniff")
             headers.setdefault("x-frame-options", "SAMEORIGIN")
+            if headers.get("location", "").startswith("/"):
+                headers["location"] = self._root_path + headers["location"]
         await self._send(message)
 
 
@@ -54,7 +56,7 @@ class RequestMiddleware:
         given = Headers(scope=scope).get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
         logs.request_id.set(request_id)
-        reply = _Reply(send, request_id)
+        reply = _Reply(send, request_id, scope["root_path"])
         started = time.perf_counter()
         self._open_requests += 1
         try:
@@ -70,7 +72,7 @@ class RequestMiddleware:
             _record(scope, reply.status or 500, time.perf_counter() - started)
 
     def _admit(self, scope: Scope) -> None:
-        if scope["path"] in _PROBES:
+        if scope["path"].removeprefix(scope["root_path"]) in _PROBES:
             return
         settings = scope["state"]["service"].settings
         headers = Headers(scope=scope)
@@ -100,7 +102,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     method = scope["method"] if scope["method"] in _METHODS else "other"
     route = getattr(scope.get("route"), "path", "other")
     service.metrics.count_request(method, route, status, seconds)
-    line: dict[str, Any] = {"method": method, "route": route, "status": status}
+    line: dict[str, object] = {"method": method, "route": route, "status": status}
     line["seconds"] = round(seconds, 4)
     line |= {name: state[name] for name in ("error_code", "key_id", "job_id") if name in state}
     is_routine = route in (*_PROBES, "/metrics") and status == 200

@@ -9,12 +9,11 @@ import socket
 from types import FrameType
 
 import uvicorn
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from stackweights.core.errors import InputError, show
 from stackweights.service.api.access import needs_keys
 from stackweights.service.api.app import create_app
-from stackweights.service.api.responses import error_response, http_error
+from stackweights.service.api.protocol import Protocol
 from stackweights.service.jobs.logs import configure_logging
 from stackweights.service.settings import Settings
 from stackweights.service.storage.database import Database
@@ -27,26 +26,14 @@ logger = logging.getLogger(__name__)
 _KEEP_ALIVE_SECONDS = 75
 
 
-class _Protocol(H11Protocol):
-    def send_400_response(self, msg: str) -> None:
-        """uvicorn answers malformed HTTP itself, and would do so in plain text."""
-        message = "The request is not valid HTTP, or its address or headers are too long."
-        body = bytes(error_response(http_error(400, "bad_request", message)).body)
-        if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
-            self.transport.write(
-                b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\n"
-                b"content-length: %d\r\nconnection: close\r\n\r\n%b" % (len(body), body)
-            )
-        self.transport.close()
-
-
 class _Server(uvicorn.Server):
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings = settings
         self._stopping = asyncio.Event()
         config = uvicorn.Config(
             create_app(settings, database, self._stopping),
-            http=_Protocol,
+            http=Protocol,
+            root_path=settings.root_path,
             ws="none",
             lifespan="on",
             log_config=None,
@@ -73,7 +60,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
-    """Migrate, seed, warm up, and only then accept connections, until SIGTERM or Ctrl-C."""
+    """Migrate and seed, then accept connections until SIGTERM or Ctrl-C."""
     configure_logging(settings.log_level)
     with contextlib.closing(open_database(settings.database_url)) as database:
         _check_keys(settings, database)
@@ -100,7 +87,7 @@ def _check_keys(settings: Settings, database: Database) -> None:
 
 
 def _bind(settings: Settings) -> socket.socket:
-    """Claim the port before the warm-up, so that a taken one is reported at once."""
+    """Ours, since uvicorn would only log why it cannot listen."""
     try:
         found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
         # Clients that ask for localhost all try IPv4; not all try IPv6.

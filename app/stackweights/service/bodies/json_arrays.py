@@ -40,7 +40,7 @@ def decode_array(text: memoryview) -> Floats | None:
 def _shape_of(rows: list[msgspec.Raw]) -> tuple[int, ...]:
     """As the first list on each level proposes it."""
     shape = [len(rows)]
-    while rows and memoryview(rows[0])[:1] == b"[" and len(shape) <= _MOST_AXES:
+    while rows and memoryview(rows[0])[0] == ord("[") and len(shape) <= _MOST_AXES:
         rows = _ITEMS.decode(rows[0])
         shape.append(len(rows))
     return tuple(shape)

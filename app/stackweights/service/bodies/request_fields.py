@@ -8,14 +8,14 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from stackweights.core.errors import InputError, show
+from stackweights.core.errors import InputError, LimitError, show
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
+from stackweights.files.sources import Content, gunzip
 from stackweights.service.bodies.body import Body
 from stackweights.service.bodies.json_text import decode_json
 from stackweights.service.bodies.multipart import Form, read_form
 
-_PIECE_BYTES = 1024**2
 _UNNAMED_PARTS = ("", "file", "files", "files[]", "scores")
 # In a form these are read as JSON. All other parts stay text, since a column may be named 1.
 _TYPED_PARTS = (
@@ -63,21 +63,17 @@ def read_upload(body: Body, limits: Limits) -> tuple[list[tuple[str, bytes]], di
 
 
 def decompress(body: Body, limits: Limits) -> Body:
-    """Undo `Content-Encoding: gzip`. The size is counted first, so a bomb takes no memory."""
+    """Undo `Content-Encoding: gzip`, within the limit."""
     if not body.content_encoding:
         return body
-    content = body.content
-    size = 0
     try:
-        with gzip.open(io.BytesIO(content) if isinstance(content, bytes) else content) as file:
-            while piece := file.read(_PIECE_BYTES):
-                size += len(piece)
-                limits.check("unpacked_bytes", size)
-            file.seek(0)
-            return dataclasses.replace(body, content=file.read(size), content_encoding="")
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+        content = gunzip(Content("body", body.content), limits)
+    except LimitError as error:
+        raise LimitError(error.code, error.template) from None
+    except InputError:
         message = "The body is not whole gzip data. Compress it again, or drop Content-Encoding."
         raise InputError("invalid_gzip", message) from None
+    return dataclasses.replace(body, content=content, content_encoding="")
 
 
 def fingerprint(body: Body, limits: Limits) -> str:

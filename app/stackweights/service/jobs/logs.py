@@ -4,18 +4,29 @@ import json
 import logging
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import Any
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
+@contextmanager
+def known_as(name: str) -> Iterator[None]:
+    """Give the lines that are logged meanwhile this `request_id`."""
+    token = request_id.set(name)
+    try:
+        yield
+    finally:
+        request_id.reset(token)
+
+
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line: dict[str, Any] = {
+        line: dict[str, object] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             # A library's arguments may be a user's data, so only its template is kept.
@@ -32,7 +43,7 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
+def _describe(error: BaseException) -> dict[str, object]:
     """The type and the frames. The message is left out, since it may quote a value."""
     frames = traceback.extract_tb(error.__traceback__)
     return {
@@ -48,6 +59,5 @@ def configure_logging(level: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("stackweights").setLevel(level.upper())
     logging.captureWarnings(True)
-    # These warn of each malformed form and each failed connection, which we report ourselves.
-    for name in ("python_multipart", "psycopg.pool"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    # It warns of each malformed form, which we report ourselves.
+    logging.getLogger("python_multipart").setLevel(logging.ERROR)

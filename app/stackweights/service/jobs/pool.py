@@ -37,10 +37,10 @@ class Slot:
     holds the lock on the common pipe, takes the others' tasks with it.
     """
 
-    def __init__(self, link: process.Link, seconds: float, warm_up: Callable[[], None] | None):
+    def __init__(self, link: process.Link, seconds: float) -> None:
         self._link = link
         self._seconds = seconds
-        self._warm_up = warm_up
+        self.warm_up: Callable[[], None] | None = None
         self._pebble: ProcessPool | None = None
         self._ready: asyncio.Future[Any] | None = None
         self._stopping: set[asyncio.Future[None]] = set()
@@ -62,8 +62,14 @@ class Slot:
         """Wait until the process has imported and compiled what it needs."""
         if self._pebble is None or not self._pebble.active:
             self._replace()
-        assert self._ready is not None
-        await asyncio.wait([self._ready])
+        while self._ready is not None and not self._ready.done():
+            await asyncio.wait([self._ready])
+
+    async def warm(self) -> None:
+        """Run `warm_up` now, or after the task at hand."""
+        if self._pebble is not None and self._pebble.active:
+            self._begin_warm_up()
+        await self.start()
 
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call `function` in the process. Cancelling the call stops the work."""
@@ -90,7 +96,7 @@ class Slot:
 
     def restart_if_needed(self) -> None:
         """Warm a replacement now, so that the next task need not wait for it."""
-        if self._warm_up and not self.is_started:
+        if self.warm_up and not self.is_started:
             self._replace()
 
     async def close(self) -> None:
@@ -119,11 +125,16 @@ class Slot:
     def _replace(self) -> None:
         self._discard()
         self._pebble = ProcessPool(1, 0, process.initialise, (self._link,), _SPAWN)
-        self._ready = self._schedule(self._warm_up or os.getpid, (), None)
+        self._begin_warm_up()
+
+    def _begin_warm_up(self) -> None:
+        self._ready = self._schedule(self.warm_up or os.getpid, (), None)
         # A failed warm-up has been logged, and only makes the first task slower.
         self._ready.add_done_callback(_ignore_outcome)
 
     def _discard(self) -> None:
+        if self._ready is not None:
+            self._ready.cancel()
         pebble, self._pebble, self._ready = self._pebble, None, None
         if pebble is not None:
             pebble.stop()  # type: ignore[no-untyped-call]
@@ -149,30 +160,29 @@ class Pool:
         size: int,
         max_waiting: int,
         niceness: int = 0,
-        warm_up: Callable[[], None] | None = None,
     ) -> None:
         self.size = size
         self.waiting = 0
         self._max_waiting = max_waiting
         self._is_closed = False
-        self._warms_up = warm_up is not None
         self._room = asyncio.Semaphore(size)
         running_tasks = _SPAWN.RawValue(ctypes.c_int)
         shared = (running_tasks, spool_folder, settings.log_level, niceness)
         links = [process.Link(_SPAWN.RawValue(process.Progress), *shared) for _ in range(size)]
-        self._slots = [Slot(link, settings.max_fit_seconds, warm_up) for link in links]
+        self._slots = [Slot(link, settings.max_fit_seconds) for link in links]
         self._free = list(self._slots)
 
     @property
     def busy(self) -> int:
         return self.size - len(self._free)
 
-    async def start(self, count: int | None = None) -> None:
-        """Warm `count` processes, or all, if there is a warm-up. Others start when needed."""
-        if self._warms_up:
-            await asyncio.gather(*(slot.start() for slot in self._slots[:count]))
+    async def warm(self, function: Callable[[], None], count: int | None = None) -> None:
+        """Run `function` in `count` processes or all, and from now on in each new one."""
+        for slot in self._slots:
+            slot.warm_up = function
+        await asyncio.gather(*(slot.warm() for slot in self._slots[:count]))
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._is_closed = True
         await asyncio.gather(*(slot.close() for slot in self._slots))
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -15,7 +15,7 @@ from stackweights.service.bodies.body import Body, Spool
 from stackweights.service.jobs import logs, tasks
 from stackweights.service.jobs.pool import Pool, ProcessDiedError, Slot
 from stackweights.service.settings import Settings
-from stackweights.service.storage.attempts import Attempt, claim_job, recover_abandoned_jobs
+from stackweights.service.storage.attempts import Attempt, claim_next_job, recover_abandoned_jobs
 from stackweights.service.storage.database import Database
 from stackweights.service.storage.jobs import forget_old_jobs
 
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 RETRY_SECONDS = 1.0
 _HEARTBEAT_SECONDS = 0.5
 _UPKEEP_SECONDS = 1.0
+_PAUSE_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,18 @@ class Runner:
     spool_folder: Path
     _alive: list[str] = field(default_factory=list, init=False)
 
-    async def run_job(self, job_id: str) -> None:
-        """Run a job to its end, unless someone else has it. Cancelling this requeues the job."""
-        logs.request_id.set(job_id)
+    async def run_next_job(self, stopping: asyncio.Event) -> None:
+        """Run the oldest job, once a process is ready for it. Cancelling this requeues the job."""
         async with self.pool.slot() as slot:
             await slot.start()
-            if attempt := await asyncio.to_thread(claim_job, self.database, job_id):
-                await self._run_attempt(attempt, slot)
+            if stopping.is_set():
+                return
+            if attempt := await asyncio.to_thread(claim_next_job, self.database):
+                with logs.known_as(attempt.job_id):
+                    await self._run_attempt(attempt, slot)
+            else:
+                # Another worker was quicker, or is stuck in the middle of taking it.
+                await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _run_attempt(self, attempt: Attempt, slot: Slot) -> None:
         started = time.monotonic()
@@ -68,15 +74,7 @@ class Runner:
             seconds = round(time.monotonic() - started, 3)
             logger.info("job_ended", extra={"outcome": outcome, "seconds": seconds})
 
-    async def wind_down(self, running: Iterable[asyncio.Task[None]]) -> None:
-        """Give running jobs the shutdown time to finish, and requeue those that do not."""
-        if jobs := list(running):
-            await asyncio.wait(jobs, timeout=self.settings.shutdown_seconds)
-            for job in jobs:
-                job.cancel()
-            await asyncio.wait(jobs)
-
-    async def keep_up(self, redeliver: Callable[[], None]) -> None:
+    async def keep_up(self) -> None:
         """Requeue the jobs of dead workers and forget old ones, for as long as this runs."""
         lease = timedelta(seconds=self.settings.job_lease_seconds)
         retention = timedelta(days=self.settings.job_retention_days)
@@ -85,7 +83,6 @@ class Runner:
             try:
                 if time.monotonic() >= trust_leases_from:
                     await asyncio.to_thread(self._recover, lease)
-                await asyncio.to_thread(redeliver)
                 await asyncio.to_thread(forget_old_jobs, self.database, retention)
             except UnavailableError:
                 # Live workers could not renew their leases either, so give them time to.
@@ -100,11 +97,11 @@ class Runner:
             logger.warning("job_abandoned", extra={"request_id": job_id})
 
     async def _work(self, attempt: Attempt, slot: Slot) -> tuple[str, Callable[[], None]]:
-        """Fit. Returns how that ended, and the call that writes it down."""
+        """Run the operation. Returns how that ended, and the call that writes it down."""
         try:
             with Spool(self.spool_folder) as spool:
                 body = await asyncio.to_thread(_fetch_body, attempt, spool)
-                answer = await slot.run(tasks.fit, body, self.settings)
+                answer = await slot.run(tasks.QUEUED[attempt.operation], body, self.settings)
         except ProcessDiedError:
             return "crashed", partial(attempt.crash, self.settings.max_job_attempts)
         except UnavailableError as error:
@@ -118,7 +115,7 @@ class Runner:
 
 
 async def _persist(record: Callable[[], None]) -> None:
-    """A finished fit outlasts an outage, rather than being computed again."""
+    """Finished work outlasts an outage, rather than being computed again."""
     while True:
         with contextlib.suppress(UnavailableError):
             return await asyncio.to_thread(record)

@@ -1,5 +1,7 @@
 """What the pools' processes run: an operation on the body of a request."""
 
+from collections.abc import Callable, Mapping
+
 from stackweights.core.limits import Limits
 from stackweights.service.bodies.body import Body
 from stackweights.service.bodies.request_fields import read_fields, read_upload
@@ -40,3 +42,7 @@ def predict(body: Body, settings: Settings) -> predicting.Prediction:
 
 def read_fitted(body: Body, limits: Limits) -> Answer:
     return registry.read_fitted(read_fields(body, limits))
+
+
+# What a job can run, by the name that is stored with it.
+QUEUED: Mapping[str, Callable[[Body, Settings], Answer]] = {"fit": fit}

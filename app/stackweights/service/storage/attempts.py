@@ -17,6 +17,8 @@ from stackweights.service.storage.database import Database, current_time
 from stackweights.service.storage.jobs import JobInput, end_job, end_with_answer
 from stackweights.service.storage.tables import job_inputs, jobs
 
+_QUEUED = sa.select(jobs.c.id).where(jobs.c.status == "queued")
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -27,9 +29,10 @@ class Attempt:
     number: int
     content_type: str
     content_encoding: str
+    operation: str
 
     def read_input(self) -> JobInput:
-        return JobInput(self.content_type, self.content_encoding, self._pieces())
+        return JobInput(self.content_type, self.content_encoding, self._pieces(), self.operation)
 
     def heartbeat(self, progress: float, stage: str | None) -> bool:
         """Renew the lease. False means stop: the job was cancelled or given to another worker."""
@@ -79,26 +82,26 @@ class Attempt:
             yield from connection.scalars(query)
 
 
-def claim_job(database: Database, job_id: str) -> Attempt | None:
-    """Start a queued job. Of all who try, only one gets it."""
+def has_queued_job(database: Database) -> bool:
+    with database.read() as connection:
+        return connection.scalar(_QUEUED.limit(1)) is not None
+
+
+def claim_next_job(database: Database) -> Attempt | None:
+    """Start the oldest queued job that nobody else is starting."""
     with database.write() as connection:
+        oldest = _QUEUED.order_by(jobs.c.created_at).limit(1).with_for_update(skip_locked=True)
+        if (job_id := connection.scalar(oldest)) is None:
+            return None
         update = (
             jobs.update()
-            .where(jobs.c.id == job_id, jobs.c.status == "queued")
+            .where(jobs.c.id == job_id)
             .values(
                 status="running", attempt=jobs.c.attempt + 1, heartbeat_at=current_time(connection)
             )
-            .returning(jobs.c.attempt, jobs.c.content_type, jobs.c.content_encoding)
+            .returning(*jobs.c["attempt", "content_type", "content_encoding", "operation"])
         )
-        row = connection.execute(update).first()
-    return Attempt(database, job_id, *row) if row else None
-
-
-def oldest_queued_job(database: Database) -> str | None:
-    query = sa.select(jobs.c.id).where(jobs.c.status == "queued").order_by(jobs.c.created_at)
-    with database.read() as connection:
-        job_id: str | None = connection.scalar(query.limit(1))
-    return job_id
+        return Attempt(database, job_id, *connection.execute(update).one())
 
 
 def recover_abandoned_jobs(
@@ -134,7 +137,7 @@ def _count_crash(
     if crashes >= max_attempts:
         error = cause or StackweightsError(
             "worker_died",
-            f"The worker died in each of {crashes} attempts at this fit "
+            f"The worker died in each of {crashes} attempts at this job "
             "(STACKWEIGHTS_MAX_JOB_ATTEMPTS). The usual cause is too little memory: send fewer "
             "rows or models, or give the workers more.",
         )
@@ -142,5 +145,5 @@ def _count_crash(
 
 
 def _end_with_error(connection: sa.Connection, job_id: str, error: StackweightsError) -> None:
-    detail = {**error.to_dict()["error"], "status": error.status}
+    detail = {**error.to_dict()["error"], "status": error.status, "template": error.template}
     end_job(connection, job_id, "failed", error=json.dumps(detail))

@@ -1,7 +1,7 @@
 """Jobs as their callers see them: accepted, looked up, cancelled and in the end forgotten."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from stackweights.core.errors import BusyError, ConflictError, NotFoundError, show
 from stackweights.service.storage.combiners import Answer, insert_combiner
-from stackweights.service.storage.database import Database, current_time
+from stackweights.service.storage.database import Database, current_time, take_lock
 from stackweights.service.storage.tables import combiners, has_id, job_inputs, jobs, new_id
 
 STATUSES = ("queued", "running", "succeeded", "failed", "cancelled")
@@ -19,7 +19,7 @@ UNFINISHED = jobs.c.status.in_(("queued", "running"))
 
 @dataclass(frozen=True)
 class Job:
-    """A job's state. `answer` is the fit's JSON once it has succeeded."""
+    """A job's state. `answer` is its operation's JSON once it has succeeded."""
 
     id: str
     status: str
@@ -42,11 +42,12 @@ class Idempotency:
 
 @dataclass(frozen=True)
 class JobInput:
-    """A request's body, as it was sent."""
+    """A request's body, as it was sent, and what to do with it."""
 
     content_type: str
     content_encoding: str
     pieces: Iterable[bytes]
+    operation: str = "fit"
 
 
 def submit_job(
@@ -55,12 +56,8 @@ def submit_job(
     *,
     idempotency: Idempotency | None,
     max_queued: int,
-    announce: Callable[[sa.Connection, str], None],
 ) -> Job:
-    """Store a job, its input and what `announce` writes, all or nothing.
-
-    A repeated request gets the job that the first one made.
-    """
+    """Store a job and its input, all or nothing. A repeated request gets the first one's job."""
     with database.write(lock=idempotency.key if idempotency else None) as connection:
         if earlier := _find_earlier(connection, idempotency):
             return earlier
@@ -68,22 +65,27 @@ def submit_job(
         job_id = _insert(
             connection,
             idempotency,
+            operation=given.operation,
             content_type=given.content_type,
             content_encoding=given.content_encoding,
         )
         for position, data in enumerate(given.pieces):
             piece = {"job_id": job_id, "position": position, "data": data}
             connection.execute(job_inputs.insert(), piece)
-        announce(connection, job_id)
+        # Only the count that decides takes turns, so a long input holds up nobody.
+        take_lock(connection, "queue")
+        _check_room(connection, max_queued, besides=job_id)
         return _load(connection, job_id)
 
 
-def record_answer(database: Database, answer: Answer, idempotency: Idempotency) -> Job:
-    """Keep a direct fit's answer as a finished job, unless a repeat of it got there first."""
+def record_answer(
+    database: Database, operation: str, answer: Answer, idempotency: Idempotency
+) -> Job:
+    """Keep an answer that was waited for as a finished job, unless a repeat got there first."""
     with database.write(lock=idempotency.key) as connection:
         if earlier := _find_earlier(connection, idempotency):
             return earlier
-        job_id = _insert(connection, idempotency, attempt=1)
+        job_id = _insert(connection, idempotency, operation=operation, attempt=1)
         end_with_answer(connection, job_id, answer)
         return _load(connection, job_id)
 
@@ -160,8 +162,8 @@ def _insert(connection: sa.Connection, idempotency: Idempotency | None, **values
     return job_id
 
 
-def _check_room(connection: sa.Connection, max_queued: int) -> None:
-    queued = sa.select(sa.func.count()).where(jobs.c.status == "queued")
+def _check_room(connection: sa.Connection, max_queued: int, besides: str = "") -> None:
+    queued = sa.select(sa.func.count()).where(jobs.c.status == "queued", jobs.c.id != besides)
     if connection.execute(queued).scalar_one() >= max_queued:
         raise BusyError(
             "queue_full",

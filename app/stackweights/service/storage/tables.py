@@ -91,6 +91,7 @@ jobs = sa.Table(
     "jobs",
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("operation", sa.Text, nullable=False, server_default="fit"),
     sa.Column("status", sa.String(16), nullable=False, index=True),
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("heartbeat_at", UtcTime),
