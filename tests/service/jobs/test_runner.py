@@ -1,7 +1,7 @@
 import asyncio
 import json
-from stackweights.service.jobs import tasks
 
+from stackweights.service.jobs import tasks
 from stackweights.service.jobs.pool import Pool
 from stackweights.service.jobs.runner import Runner
 from stackweights.service.settings import Settings

@@ -1,23 +1,16 @@
 """`/fit-weights`."""
 
-from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Response
 
 from stackweights.service.api import examples
 from stackweights.service.api.access import requires
-from stackweights.service.api.context import CurrentService, Service
-from stackweights.service.api.jobs import JobState, job_document
+from stackweights.service.api.jobs import JobState
 from stackweights.service.api.openapi import FILE, FILES, OPTIONS, documented_body
-from stackweights.service.api.receiving import RequestBody, read_with, while_connected
-from stackweights.service.api.responses import json_response
-from stackweights.service.api.schemas import FitAnswer, FitBody
-from stackweights.service.bodies.body import Body
-from stackweights.service.bodies.request_fields import fingerprint
 from stackweights.service.api.queueing import Work
+from stackweights.service.api.schemas import FitAnswer, FitBody
 from stackweights.service.jobs import tasks
 
 router = APIRouter(tags=["combiners"])
-
 
 
 @router.post(

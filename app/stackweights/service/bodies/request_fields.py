@@ -1,10 +1,7 @@
 """From a body in any accepted form to the fields of a request."""
 
 import dataclasses
-import gzip
 import hashlib
-import io
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
