@@ -27,7 +27,9 @@ services:
       # Keys are off because the port is published on loopback only.
       # Set STACKWEIGHTS_AUTH=required before you publish it any wider.
       STACKWEIGHTS_AUTH: ${STACKWEIGHTS_AUTH:-off}
-      STACKWEIGHTS_ALLOWED_HOSTS: service,${STACKWEIGHTS_ALLOWED_HOSTS:-}
+      STACKWEIGHTS_ALLOWED_HOSTS: ${STACKWEIGHTS_ALLOWED_HOSTS:-}
+      STACKWEIGHTS_INTERNAL_NAME: service
+      STACKWEIGHTS_PORT: ${STACKWEIGHTS_PORT:-8000}
     ports:
       - 127.0.0.1:${STACKWEIGHTS_PORT:-8000}:${STACKWEIGHTS_PORT:-8000}
 

@@ -30,3 +30,8 @@ def test_values_are_read_as_people_write_them(monkeypatch):
     assert settings.allowed_hosts == ("service", "fit.internal")
     assert (settings.auth, settings.host, settings.port) == ("off", "::1", 8000)
     assert settings.limits == Limits(cells=7) == Limits.from_environment()
+
+
+def test_the_variable_that_kubernetes_sets_for_a_service_of_our_name_is_no_port(monkeypatch):
+    monkeypatch.setattr("os.environ", environment(port="tcp://10.96.0.7:80", service_port=80))
+    assert (load_settings().port, load_settings(port=9).port) == (8000, 9)

@@ -29,39 +29,44 @@ def postgres_program(name):
     return str(Path(on_path or packaged[0]).resolve().with_name(name))
 
 
+def as_unprivileged_user(folder):
+    """Keywords for `subprocess`, since Postgres and PgBouncer refuse to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
 class Postgres:
     """Started by `with`, and deleted on the way out."""
 
     def __enter__(self):
         self.port = free_port()
         # Not under pytest's own folder, which another user cannot enter.
-        self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
-        self._as_user = {}
-        if os.geteuid() == 0:  # Postgres refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
-            self._as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+        self._as_user = as_unprivileged_user(self.folder)
         self._run("initdb", "-U", "stackweights", "-A", "trust", "-E", "UTF8", "--no-locale", "-N")
         self.start()
         return self
 
     def __exit__(self, *_):
         self.stop()
-        shutil.rmtree(self._folder)
+        shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c wal_init_zero=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c wal_init_zero=off"
         self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
 
     def stop(self):
         """Stop as a crash would, so that the next start has to recover."""
-        if (self._folder / "data" / "postmaster.pid").exists():
+        if (self.folder / "data" / "postmaster.pid").exists():
             self._run("pg_ctl", "stop", "-w", "-m", "immediate")
 
     @contextlib.contextmanager
     def frozen(self):
         """SIGSTOP for every process of this server: connections stay open, and nothing answers."""
-        pid = (self._folder / "data" / "postmaster.pid").read_text().split()[0]
+        pid = (self.folder / "data" / "postmaster.pid").read_text().split()[0]
         parent = psutil.Process(int(pid))
         with contextlib.ExitStack() as thaw:
             parent.suspend()
@@ -81,7 +86,7 @@ class Postgres:
     def _run(self, program, *arguments):
         done = subprocess.run(
             [postgres_program(program), "-D", "data", *arguments],
-            cwd=self._folder,
+            cwd=self.folder,
             capture_output=True,
             text=True,
             **self._as_user,

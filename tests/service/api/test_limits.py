@@ -3,6 +3,7 @@
 import gzip
 import io
 import resource
+import select
 import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -89,6 +90,38 @@ def test_a_body_that_never_comes_is_not_waited_for(capped, length, status):
     with socket.create_connection(("127.0.0.1", httpx.URL(capped.url).port)) as connection:
         connection.sendall(request_head(length))
         assert connection.recv(1_000).split()[1] == status
+
+
+def trickle(port, start):
+    """Send `start`, then a byte now and again, until the server answers or hangs up."""
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(start)
+        for _ in range(200):
+            if select.select([connection], [], [], 0.3)[0]:
+                return connection.recv(1_000)
+            connection.sendall(b"x" if start else b"")
+    return None
+
+
+def test_slow_headers_are_dropped_while_others_are_served(capped):
+    port = httpx.URL(capped.url).port
+    with ThreadPoolExecutor(21) as threads:
+        slow = [threads.submit(trickle, port, b"GET / HTTP/1.1\r\nX: ") for _ in range(20)]
+        silent = threads.submit(trickle, port, b"")
+        assert capped.client.get("/combiners").status_code == 200
+        assert {one.result().split()[1] for one in slow} == {b"408"}
+        assert silent.result() == b""
+
+
+@pytest.mark.parametrize(
+    "first", [b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n", request_head(10**12)]
+)
+def test_a_connection_cannot_be_held_by_one_byte_after_an_answer(capped, first):
+    with socket.create_connection(("127.0.0.1", httpx.URL(capped.url).port), 60) as connection:
+        connection.sendall(first)
+        assert connection.recv(4) == b"HTTP"
+        connection.sendall(b"G")
+        assert connection.makefile("rb").read().endswith(b"}")
 
 
 def test_a_full_server_says_when_to_return_and_a_hang_up_frees_its_process(start_server):

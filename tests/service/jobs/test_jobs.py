@@ -163,9 +163,12 @@ def test_an_outage_gives_503_only_where_storage_is_needed_and_heals(start_server
         assert (worker.stop(), server.stop()) == (0, 0)
 
 
-def test_a_warmed_server_has_its_processes_before_the_first_fit(start_server):
-    server = start_server(warm_up=True)
-    processes = server.pool_processes()
+def test_a_server_fits_while_it_warms_up_and_then_keeps_its_processes(start_server):
+    server = start_server(wait=False, warm_up=True).wait(warm=False)
+    assert server.client.get("/ready").status_code == 200
+    assert not server.events("warmed_up")
+    assert server.client.post("/fit-weights", json=fit_body()).status_code == 200
+    processes = server.wait().pool_processes()
     assert wait_for_job(server, submit(server, fit_body()))["status"] == "succeeded"
     assert server.pool_processes() == processes
     assert not server.events("internal_error")
