@@ -25,7 +25,7 @@ from benchmarks.speed._problems import profiles_of
 from stackweights.core.dataset import Dataset
 from stackweights.core.splits import make_splits
 from stackweights.methods.linear.method import Linear
-from stackweights.methods.linear.search import lambda_grid
+from stackweights.methods.linear.sizes import lambda_grid
 from stackweights.methods.method import FitContext
 from stackweights.metrics.choosing import read_metric
 from stackweights.solvers.linear.choice import make_solver, warm_up

@@ -73,8 +73,8 @@ class EnsemSP:
     exclude: tuple[str, ...] = ()
 
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
-        used = [] if self.name == "lpboost" else _applicable(context.orderings, data.models)
-        orderings = _by_position(used, data.models)
+        used = [] if self.name == "lpboost" else applicable(context.orderings, data.models)
+        orderings = by_position(used, data.models)
         program = SoftMargin.of(data.scores, data.labels, data.weights, orderings)
         grid = self.grid(bool(used))
         splits = make_splits(data, context.seed)
@@ -91,7 +91,7 @@ class EnsemSP:
         details = MethodDetails()
         if self.name == "ensemsp":
             method["lambda2"] = lambdas[1]
-            details["orderings"] = _describe(used, orderings.shortfalls(solution.weights))
+            details["orderings"] = describe_orderings(used, orderings.shortfalls(solution.weights))
         return Fitted(
             LinearFormula(solution.weights.copy(), calibration),
             method,
@@ -222,12 +222,12 @@ def _enough_to_calibrate(splits: list[Split]) -> list[Split]:
     return splits[-1 - int(np.searchsorted(tested, _CALIBRATION_ROWS)) :]
 
 
-def _applicable(orderings: Sequence[Ordering], models: Sequence[str]) -> list[Ordering]:
+def applicable(orderings: Sequence[Ordering], models: Sequence[str]) -> list[Ordering]:
     names = set(models)
     return [o for o in orderings if o.reliability > 0 and o.better in names and o.worse in names]
 
 
-def _by_position(orderings: Sequence[Ordering], models: Sequence[str]) -> Orderings:
+def by_position(orderings: Sequence[Ordering], models: Sequence[str]) -> Orderings:
     positions = {name: j for j, name in enumerate(models)}
     pairs = np.array([(positions[o.better], positions[o.worse]) for o in orderings], dtype=np.intp)
     return Orderings(
@@ -235,7 +235,7 @@ def _by_position(orderings: Sequence[Ordering], models: Sequence[str]) -> Orderi
     )
 
 
-def _describe(orderings: Sequence[Ordering], shortfalls: Floats) -> list[OrderingOutcome]:
+def describe_orderings(orderings: Sequence[Ordering], shortfalls: Floats) -> list[OrderingOutcome]:
     return [
         {"better": o.better, "worse": o.worse, "reliability": o.reliability, "kept": kept}
         for o, kept in zip(orderings, (shortfalls <= _SAME_WEIGHT).tolist(), strict=True)

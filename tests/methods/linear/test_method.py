@@ -12,8 +12,8 @@ from stackweights.core.parallel import thread_budget
 from stackweights.core.splits import make_splits
 from stackweights.core.target import Truth
 from stackweights.methods.calibration import fit_calibration
-from stackweights.methods.linear import parse
-from stackweights.methods.linear.search import lambda_grid
+from stackweights.methods.linear import parse, search
+from stackweights.methods.linear.sizes import lambda_grid
 from stackweights.methods.method import FitContext
 from stackweights.solvers.linear import smooth
 from stackweights.solvers.linear.objective import LOSSES
@@ -172,3 +172,51 @@ def test_a_small_fit_loads_neither_numba_nor_cvxpy():
         "print({'numba', 'cvxpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def margins_of(n_rows, n_models, n_classes, sizes):
+    scores, labels = simulate(n_rows, n_models, n_classes, signal=1.0)
+    margins = (scores - 1 / n_classes) * np.reshape(sizes, (-1, 1))
+    return as_profiles(margins, labels, score_types=["margin"] * n_models)
+
+
+@pytest.mark.parametrize("sizes", [1e11, [1e6, 1, 1], [1e11, 1e6, 1]], ids=str)
+@pytest.mark.parametrize("kind", [1, 2, 3])
+def test_hinge_on_huge_scores_converges_and_says_what_it_rescaled(kind, sizes):
+    data, plain = margins_of(600, 3, 3, sizes), margins_of(600, 3, 3, 1)
+    fitted = fit(data, strength=1e-6, type=kind)
+    [notice] = fitted.warnings
+    assert (notice.code, fitted.solver.status) == ("scores_rescaled", "optimal")
+    assert repr(data.models[0]) in notice.message
+    leads = fitted.formula.class_scores(data.scores)
+    leads -= leads[np.arange(600), data.labels, None]
+    loss = np.maximum(1 + leads, 0).sum(axis=1).mean() - 1
+    # The penalty is all but nothing here, so the scale of a model cannot change the least loss.
+    assert loss == pytest.approx(oracle.optimum(plain, kind, 1e-9), rel=1e-3)
+
+
+def test_the_search_moves_with_huge_scores():
+    small, huge = (fit(margins_of(300, 3, 3, size), type=2) for size in (1e3, 1e11))
+    assert huge.warnings == ()
+    assert huge.method["lambda"] == pytest.approx(small.method["lambda"] * 1e16)
+    again = fit(margins_of(300, 3, 3, 1e11), strength=huge.method["lambda"], type=2)
+    assert again.solver.objective == pytest.approx(small.solver.objective, rel=1e-5)
+
+
+def test_the_search_stops_once_it_clearly_overfits_and_loses_nothing_by_it(monkeypatch):
+    data = as_profiles(*simulate(300, 8, 7, signal=1.0))
+    stopped = fit(data, type=3)
+    monkeypatch.setattr(search, "_CLEAR_RISE", 1e9)
+    whole = fit(data, type=3)
+    tried, grid = stopped.details["lambda_search"], whole.details["lambda_search"]
+    assert len(tried) < len(grid) == 9
+    assert tried == grid[: len(tried)]
+    assert stopped.formula.to_dict() == whole.formula.to_dict()
+
+
+@pytest.mark.parametrize(("signal", "own_rows"), [(0.7, True), (3.0, False)])
+def test_a_given_lambda_holds_rows_out_only_if_it_has_few_mistakes_for_a_weight(signal, own_rows):
+    data = as_profiles(*simulate(400, 4, 3, signal=signal))
+    formula = fit(data, strength=1e-3, type=2).formula
+    on_own_rows = fit_calibration(formula.class_scores(data.scores), data)
+    assert (formula.calibration.scale == on_own_rows.scale) == own_rows

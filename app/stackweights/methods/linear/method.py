@@ -1,16 +1,19 @@
 """Fitting a linear combiner: choose `λ`, solve on all rows, and calibrate on held-out ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset
+from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.errors import InputError, Notice
 from stackweights.core.splits import Split, make_splits
 from stackweights.core.target import Truth
+from stackweights.formulas.calibration import Calibration
 from stackweights.formulas.linear import LinearFormula
 from stackweights.methods.calibration import fit_calibration
-from stackweights.methods.linear.search import HeldOutPaths, lambda_grid
+from stackweights.methods.linear.search import HeldOutPaths, rank
+from stackweights.methods.linear.sizes import find_divisors, lambda_grid, rescaled_notice
 from stackweights.methods.method import FitContext, Fitted, MethodDetails
 from stackweights.solvers.linear.choice import make_solver
 from stackweights.solvers.linear.objective import Objective
@@ -20,10 +23,24 @@ from stackweights.solvers.linear.tying import BY_TYPE, Tying
 # Held-out rows for the calibration. With a given lambda they cost solves; a search has them.
 _CALIBRATION_ROWS = 1_000
 _SEARCHED_CALIBRATION_ROWS = 10_000
+# With this many mistakes for each free weight, the fit's own scores calibrate as well as held-out
+# ones. It can hardly have them with fewer rows than the second figure for each weight.
+_MISTAKES_PER_WEIGHT = 3
+_ROWS_PER_WEIGHT = 20
 # A class with a smaller share than this needs more rows in proportion.
 _RARE_SHARE = 0.02
 # Tried in turn when no row can be held out, or when the whole grid gives zeros.
 _FALLBACK_LAMBDAS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    strength: float
+    solution: Solution
+    calibration: Calibration
+    had_enough_rows: bool
+    scores: dict[float, float] | None = None  # of the search, by `λ`
+    n_unconverged: int = 0  # of the search's solves
 
 
 @dataclass(frozen=True)
@@ -37,48 +54,85 @@ class Linear:
         return not isinstance(self.tying, int)
 
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
+        lambdas = lambda_grid(data) if self.strength is None else [self.strength]
+        can_stall = self.objective.loss == "hinge" and self.objective.has_dedicated_solver
+        if can_stall and isinstance(self.tying, int):
+            divisors = find_divisors(data, lambdas[-1])
+            if (divisors > 1).any():
+                scaled = replace(data, scores=data.scores / divisors[:, None])
+                fitted = self._fit(scaled, context, lambdas, divisors)
+                notice = rescaled_notice(data, divisors, lambdas[-1])
+                return replace(fitted, warnings=(notice, *fitted.warnings))
+        return self._fit(data, context, lambdas, np.ones(data.n_models))
+
+    def _fit(
+        self, data: Dataset, context: FitContext, lambdas: list[float], divisors: Floats
+    ) -> Fitted:
+        """`data` holds the user's scores over the [M] `divisors`."""
         tying = self.tying
         if isinstance(tying, int):
             tying = BY_TYPE[tying](data.n_models, data.n_classes)
-        splits = make_splits(data, context.seed)
-        if self.strength is not None:
-            splits = _enough_to_calibrate(data, splits, _CALIBRATION_ROWS)
-        tests = [split.test for split in splits]
-        problem = Problem(data.scores, data.labels, data.weights, tying, tests)
-        solver = make_solver(problem, self.objective)
-        if self.strength is not None:
-            paths = HeldOutPaths(data, solver, [self.strength], splits)
-            ranked, details = [self.strength], MethodDetails()
+        problem = Problem(data.scores, data.labels, data.weights, tying)
+        if self.strength is None:
+            outcome = self._search(data, problem, context, lambdas)
         else:
-            paths = HeldOutPaths(data, solver, lambda_grid(data), splits)
-            scores = paths.score(context.metric)
-            sign = -1 if context.metric.higher_is_better else 1
-            # The sort is stable and the grid falls, so a tie goes to the stronger penalty.
-            ranked = sorted(scores, key=lambda strength: round(sign * scores[strength], 12))
-            ranked += _FALLBACK_LAMBDAS
-            details = {"lambda_search": [{"lambda": x, "score": y} for x, y in scores.items()]}
-        strength, solution = self._first_with_weights(solver, paths, ranked)
-        formula = LinearFormula(solution.weights)
-        if strength in paths:
-            count = len(_enough_to_calibrate(data, splits, _SEARCHED_CALIBRATION_ROWS))
-            truth = Truth.of(data, np.concatenate(tests[-count:]))
-            calibration = fit_calibration(paths.class_scores(strength, len(splits) - count), truth)
-        else:
-            calibration = fit_calibration(formula.class_scores(data.scores), data)
+            outcome = self._solve_at(self.strength, data, problem, context.seed)
+        weights = outcome.solution.weights
+        weights = weights / (divisors if weights.ndim == 1 else divisors[:, None])
         return Fitted(
-            replace(formula, calibration=calibration),
-            self._describe(strength),
-            solver=solution.status,
-            warnings=self._warnings(solution, paths),
-            details=details,
+            LinearFormula(weights, calibration=outcome.calibration),
+            self._describe(outcome.strength),
+            solver=outcome.solution.status,
+            warnings=self._warnings(outcome),
+            details={} if outcome.scores is None else _searched(outcome.scores),
         )
 
+    def _search(
+        self, data: Dataset, problem: Problem, context: FitContext, lambdas: list[float]
+    ) -> _Outcome:
+        splits = make_splits(data, context.seed)
+        solver = self._solver(problem, splits)
+        paths = HeldOutPaths(data, solver, lambdas, splits)
+        if problem.tying.n_free > data.n_rows:
+            scores = paths.solve_until_overfitted(context.metric)
+        else:
+            paths.solve_all()
+            scores = paths.score(context.metric, lambdas)
+        ranked = [*rank(scores, context.metric), *_FALLBACK_LAMBDAS]
+        strength, solution = self._first_with_weights(solver, ranked, paths.start)
+        calibration = _calibrate(paths, strength, solution)
+        return _Outcome(strength, solution, calibration, bool(splits), scores, paths.n_unconverged)
+
+    def _solve_at(self, strength: float, data: Dataset, problem: Problem, seed: int) -> _Outcome:
+        solution, n_free = None, problem.tying.n_free
+        are_independent = data.groups is None and data.time is None
+        if are_independent and data.effective_rows >= _ROWS_PER_WEIGHT * n_free:
+            _, solution = self._first_with_weights(self._solver(problem, []), [strength])
+            class_scores = LinearFormula(solution.weights).class_scores(data.scores)
+            error_rate = data.weights @ (class_scores.argmax(axis=1) != data.labels)
+            if error_rate * data.effective_rows >= _MISTAKES_PER_WEIGHT * n_free:
+                return _Outcome(strength, solution, fit_calibration(class_scores, data), True)
+        splits = _enough_to_calibrate(data, make_splits(data, seed), _CALIBRATION_ROWS)
+        solver = self._solver(problem, splits)
+        paths = HeldOutPaths(data, solver, [strength], splits)
+        paths.solve_all()
+        if solution is None:
+            _, solution = self._first_with_weights(solver, [strength], paths.start)
+        return _Outcome(strength, solution, _calibrate(paths, strength, solution), bool(splits))
+
+    def _solver(self, problem: Problem, splits: list[Split]) -> Solver:
+        held_out = [split.test for split in splits]
+        return make_solver(replace(problem, held_out=held_out), self.objective)
+
     def _first_with_weights(
-        self, solver: Solver, paths: HeldOutPaths, ranked: list[float]
+        self,
+        solver: Solver,
+        ranked: list[float],
+        start_at: Callable[[float], Solution | None] = lambda _: None,
     ) -> tuple[float, Solution]:
         """The first `λ` whose optimum on all rows is not all zeros, with that optimum."""
         for strength in ranked:
-            [solution] = solver.path([strength], start=paths.start(strength))
+            [solution] = solver.path([strength], start=start_at(strength))
             if solution.weights.any():
                 return strength, solution
         if self.strength is not None:
@@ -106,8 +160,8 @@ class Linear:
             "lambda": strength,
         }
 
-    def _warnings(self, solution: Solution, paths: HeldOutPaths) -> tuple[Notice, ...]:
-        notices = []
+    def _warnings(self, outcome: _Outcome) -> tuple[Notice, ...]:
+        notices, solution = [], outcome.solution
         if solution.status.status != "optimal":
             notices.append(
                 Notice(
@@ -116,19 +170,33 @@ class Linear:
                     "the optimum. Raise lambda, or put the models' scores on similar scales.",
                 )
             )
-        if self.strength is None and paths.n_unconverged:
+        if outcome.n_unconverged:
             notices.append(
                 Notice(
                     "search_not_converged",
-                    f"{paths.n_unconverged} of the solves that chose lambda stopped short of their "
-                    "optimum, so another lambda may be better.",
+                    f"{outcome.n_unconverged} of the solves that chose lambda stopped short of "
+                    "their optimum, so another lambda may be better.",
                 )
             )
-        if not paths.splits:
+        if not outcome.had_enough_rows:
             unchosen = "lambda is a default and " if self.strength is None else ""
             message = f"No rows could be held out, so {unchosen}probabilities may be overconfident."
             notices.append(Notice("not_cross_validated", message))
         return tuple(notices)
+
+
+def _searched(scores: dict[float, float]) -> MethodDetails:
+    return {"lambda_search": [{"lambda": x, "score": y} for x, y in scores.items()]}
+
+
+def _calibrate(paths: HeldOutPaths, strength: float, solution: Solution) -> Calibration:
+    """On held-out rows, if any split has weights at this `λ`."""
+    data, splits = paths.data, list(paths.splits)
+    if strength not in paths:
+        return fit_calibration(LinearFormula(solution.weights).class_scores(data.scores), data)
+    used = _enough_to_calibrate(data, splits, _SEARCHED_CALIBRATION_ROWS)
+    truth = Truth.of(data, np.concatenate([split.test for split in used]))
+    return fit_calibration(paths.class_scores(strength, len(splits) - len(used)), truth)
 
 
 def _enough_to_calibrate(data: Dataset, splits: list[Split], rows: int) -> list[Split]:

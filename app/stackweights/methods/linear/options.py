@@ -31,10 +31,10 @@ _COST_OF_A_TERM = {"hinge": 10, "squared_hinge": 10, "logistic": 100}
 def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
     fields = Fields(options, "method", _OPTIONS)
     kind = _read_type(name, fields)
-    objective = _read_objective(fields, kind)
+    objective = read_objective(fields, kind)
     strength = fields.number("lambda", None, above=0.0)
-    if strength is not None and not 1e-12 <= strength <= 1e12:
-        fields.refuse("lambda", "Give a number from 1e-12 to 1e12.")
+    if strength is not None and not 1e-12 <= strength <= 1e24:
+        fields.refuse("lambda", "Give a number from 1e-12 to 1e24.")
     if kind is None:
         tying: Tying = _read_tying(fields.nested("tying", ("A", "b")), shape, limits)
     else:
@@ -60,7 +60,7 @@ def _read_type(name: str, fields: Fields) -> int | None:
     return None
 
 
-def _read_objective(fields: Fields, kind: int | None) -> Objective:
+def read_objective(fields: Fields, kind: int | None) -> Objective:
     objective = Objective(
         loss=fields.choice("loss", LOSSES, "hinge"),
         penalty=fields.choice("penalty", PENALTIES, "l2"),

@@ -1,6 +1,5 @@
 """Solutions on each validation split for each `λ`, and their scores on the held-out rows."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
@@ -20,24 +19,15 @@ from stackweights.solvers.linear.tying import flatten
 # Solves on a split only rank the lambdas and calibrate, for which this relative gap is plenty.
 FOLD_TOLERANCE = 1e-3
 
-_MOST_EXTRA_STEPS = 12
+# In standard errors: a rise in held-out mistakes that is overfitting, and not chance.
+_CLEAR_RISE = 2.5
 _BLOCK_CELLS = 1 << 16
 
 
-def lambda_grid(data: Dataset) -> list[float]:
-    """Half decades from 1e-1 down to 1e-5, and on for scores far from the size of probabilities.
-
-    Scores `c` times as large need an `l2` penalty `c²` times as strong.
-    """
-    size = 1.0
-    if not {"probability", "vote"} & set(data.score_types):
-        sample = data.scores[:: max(1, min(data.n_rows // 100, data.scores.size // _BLOCK_CELLS))]
-        size = float(np.abs(sample).max(axis=0).max(axis=1).min()) or 1.0
-    extra = int(np.clip(round(4 * math.log10(size)), -_MOST_EXTRA_STEPS, _MOST_EXTRA_STEPS))
-    return [
-        float(f"{10 ** (step / 2):.15g}")
-        for step in range(max(extra, 0) - 2, min(extra, 0) - 11, -1)
-    ]
+def rank(scores: dict[float, float], metric: Metric) -> list[float]:
+    """The best `λ` first. The sort is stable and the grid falls, so a tie goes to the larger."""
+    sign = -1 if metric.higher_is_better else 1
+    return sorted(scores, key=lambda strength: round(sign * scores[strength], 12))
 
 
 class HeldOutPaths:
@@ -47,18 +37,40 @@ class HeldOutPaths:
         self, data: Dataset, solver: Solver, lambdas: Sequence[float], splits: Sequence[Split]
     ) -> None:
         self.data, self.splits = data, splits
-        paths = map_folds(
-            lambda split: solver.path(lambdas, split.train, FOLD_TOLERANCE),
-            splits,
-            cells=data.scores.size,
-        )
-        self.n_unconverged = sum(one.status.status != "optimal" for path in paths for one in path)
-        by_lambda = zip(lambdas, zip(*paths, strict=True), strict=bool(splits))
-        self._solutions = {
-            strength: solutions
-            for strength, solutions in by_lambda
-            if any(solution.weights.any() for solution in solutions)
-        }
+        self.n_unconverged = 0
+        self._lambdas = list(lambdas) if splits else []  # those still to solve
+        self._walks = [solver.walk(lambdas, split.train, FOLD_TOLERANCE, None) for split in splits]
+        self._solutions: dict[float, Sequence[Solution]] = {}
+
+    def solve_all(self) -> None:
+        paths = map_folds(list, self._walks, cells=self.data.scores.size)
+        for strength, solutions in zip(self._lambdas, zip(*paths, strict=True), strict=True):
+            self._keep(strength, solutions)
+
+    def solve_until_overfitted(self, metric: Metric) -> dict[float, float]:
+        """The scores of each `λ` down to one that is clearly past the best.
+
+        With many weights, the smallest `λ` cost the most by far and are the least use.
+        """
+        scores: dict[float, float] = {}
+        mistakes: dict[float, Floats] = {}
+        for strength in self._lambdas:
+            self._keep(strength, map_folds(next, self._walks, cells=self.data.scores.size))
+            if strength not in self:
+                continue
+            class_scores = self.class_scores(strength)
+            mistakes[strength] = self.truth.weights * (class_scores.argmax(1) != self.truth.labels)
+            scores |= self.score(metric, [strength])
+            rises = mistakes[strength] - mistakes[rank(scores, metric)[0]]
+            if rises.sum() > _CLEAR_RISE * np.linalg.norm(rises):  # McNemar's test
+                break
+        self._walks.clear()  # They hold the solvers' factors.
+        return scores
+
+    def _keep(self, strength: float, solutions: Sequence[Solution]) -> None:
+        self.n_unconverged += sum(one.status.status != "optimal" for one in solutions)
+        if any(solution.weights.any() for solution in solutions):
+            self._solutions[strength] = solutions
 
     @cached_property
     def truth(self) -> Truth:
@@ -83,20 +95,20 @@ class HeldOutPaths:
             ]
         )
 
-    def score(self, metric: Metric) -> dict[float, float]:
+    def score(self, metric: Metric, lambdas: Sequence[float]) -> dict[float, float]:
         """The held-out score of each `λ` that has weights, as the finished combiner would get."""
-        if not self._solutions:
+        lambdas = [strength for strength in lambdas if strength in self]
+        if not lambdas:
             return {}
         cells = self.data.scores.size
         if isinstance(metric, ConfusionMetric):
-            predicted = np.hstack(map_folds(self._predict, range(len(self.splits)), cells=cells))
+            predict = partial(self._predict, lambdas)
+            predicted = np.hstack(map_folds(predict, range(len(self.splits)), cells=cells))
             counts = np.array([confusion(self.truth, labels) for labels in predicted])
             scores = metric.score_confusion(counts, self.truth.target).tolist()
         else:
-            scores = map_folds(
-                partial(self._score_calibrated, metric), self._solutions, cells=cells
-            )
-        return dict(zip(self._solutions, scores, strict=True))
+            scores = map_folds(partial(self._score_calibrated, metric), lambdas, cells=cells)
+        return dict(zip(lambdas, scores, strict=True))
 
     def _score_calibrated(self, metric: Metric, strength: float) -> float:
         class_scores = self.class_scores(strength)
@@ -110,9 +122,9 @@ class HeldOutPaths:
         step = max(256, _BLOCK_CELLS // scores[0].size)
         return (scores.take(rows[at : at + step], axis=0) for at in range(0, len(rows), step))
 
-    def _predict(self, split: int) -> Indices:
+    def _predict(self, lambdas: Sequence[float], split: int) -> Indices:
         """[λ, rows] the labels of a split's held-out rows, in one pass over their scores."""
-        weights = np.array([solutions[split].weights for solutions in self._solutions.values()])
+        weights = np.array([self._solutions[strength][split].weights for strength in lambdas])
         n_classes, labels = self.data.n_classes, []
         for block in self._blocks(split):
             if weights.ndim == 4:

@@ -1,7 +1,7 @@
 """Any loss, penalty and constraint, through cvxpy and Clarabel's interior-point method."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -18,7 +18,7 @@ from stackweights.solvers.linear.conic_terms import (
 )
 from stackweights.solvers.linear.least_squares import measure
 from stackweights.solvers.linear.objective import Objective
-from stackweights.solvers.linear.problem import TOLERANCE, Problem, Solution, certify
+from stackweights.solvers.linear.problem import TOLERANCE, Problem, Solution, Solver, certify
 from stackweights.solvers.linear.tying import Custom
 
 _TIGHT = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-9, "max_threads": 1}
@@ -31,26 +31,24 @@ _DUAL_RESIDUAL = 1e-7
 _ZERO_THRESHOLDS = (1.0, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
 
 
-class Conic:
+class Conic(Solver):
     def __init__(self, problem: Problem, objective: Objective) -> None:
         self.problem, self.objective = problem, objective.simplified()
         self.entries = Entries.of(problem.tying)
 
-    def path(
+    def walk(
         self,
         lambdas: Sequence[float],
-        rows: Indices | None = None,
-        tolerance: float = TOLERANCE,
-        start: Solution | None = None,
-    ) -> list[Solution]:
+        rows: Indices | None,
+        tolerance: float,
+        start: Solution | None,
+    ) -> Iterator[Solution]:
         loss = self._loss(np.arange(len(self.problem.labels)) if rows is None else rows)
-        solutions = []
         for strength in lambdas:
             if start is not None:
                 loss.focus(start.point)
             start = self._solve(loss, strength, tolerance)
-            solutions.append(start)
-        return solutions
+            yield start
 
     def _loss(self, rows: Indices) -> Loss:
         if self.objective.loss == "least_squares":

@@ -1,14 +1,14 @@
 """Iterative solvers on the margins: their first point, and their walk down a list of `λ`."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.linear.margins import Margins
-from stackweights.solvers.linear.problem import TOLERANCE, Problem, Solution, certify
+from stackweights.solvers.linear.problem import Problem, Solution, Solver, certify
 
 _SAMPLE_SHARE = 1 / 6
 _SCALE_ROWS = 300
@@ -27,30 +27,28 @@ class Walker(Protocol):
 MakeWalker = Callable[[Margins, Floats, float, Floats | None], Walker]
 
 
-class Continuation:
+class Continuation(Solver):
     def __init__(self, problem: Problem, make_walker: MakeWalker) -> None:
         self.problem, self.make_walker = problem, make_walker
         self.margins = Margins(problem.scores, problem.labels, problem.tying)
 
-    def path(
+    def walk(
         self,
         lambdas: Sequence[float],
-        rows: Indices | None = None,
-        tolerance: float = TOLERANCE,
-        start: Solution | None = None,
-    ) -> list[Solution]:
+        rows: Indices | None,
+        tolerance: float,
+        start: Solution | None,
+    ) -> Iterator[Solution]:
         started = time.perf_counter()
         point = None if start is None else start.point
         margins = self.margins.for_many_passes if len(lambdas) > 1 else self.margins
         walker = self.make_walker(margins, self.problem.weights_on(rows), lambdas[0], point)
-        solutions = []
         for strength in lambdas:
             objective, gap, iterations = walker.solve(strength, tolerance)
             status = certify(objective, gap, tolerance, iterations, started)
             weights = self.margins.tying.weights(walker.point)
-            solutions.append(Solution(weights, status, walker.point))
+            yield Solution(weights, status, walker.point)
             started = time.perf_counter()
-        return solutions
 
 
 def solve_sample(

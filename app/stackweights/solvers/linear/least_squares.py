@@ -5,13 +5,13 @@ total's less those of the rows left out, and each `λ` costs one small solve.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
-from stackweights.solvers.linear.problem import TOLERANCE, Problem, Solution, certify
+from stackweights.solvers.linear.problem import Problem, Solution, Solver, certify
 from stackweights.solvers.linear.shifted_systems import solve_directly, solve_shifted
 from stackweights.solvers.linear.tying import Custom, PerClass, PerModel, Tying, flatten
 
@@ -59,7 +59,7 @@ def measure(problem: Problem, rows: Indices) -> Moments:
     return Moments(gram, by_label, float(problem.sample_weights[rows].sum()))
 
 
-class LeastSquares:
+class LeastSquares(Solver):
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.held_out = [(rows, measure(problem, rows)) for rows in problem.held_out]
@@ -67,13 +67,13 @@ class LeastSquares:
         for _, moments in self.held_out:
             self.total = self.total.plus(moments, 1)
 
-    def path(
+    def walk(
         self,
         lambdas: Sequence[float],
-        rows: Indices | None = None,
-        tolerance: float = TOLERANCE,
-        start: Solution | None = None,
-    ) -> list[Solution]:
+        rows: Indices | None,
+        tolerance: float,
+        start: Solution | None,
+    ) -> Iterator[Solution]:
         started, tying = time.perf_counter(), self.problem.tying
         gram, linear, constant = _quadratic(tying, self._moments(rows))
 
@@ -100,7 +100,7 @@ class LeastSquares:
         for i, shift in enumerate(shifts[:, None]):
             if solutions[i].status.status != "optimal":
                 [solutions[i]] = assess(solve_directly(gram, linear, shift), shift)
-        return solutions
+        return iter(solutions)
 
     def _all_but(self, *parts: Indices) -> Indices:
         is_left = np.ones(len(self.problem.labels), dtype=bool)

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -43,8 +43,18 @@ class Solution:
     point: Floats  # the solver's own coordinates, from which it can start another solve
 
 
-class Solver(Protocol):
+class Solver(ABC):
     """One problem, solved for any rows and strengths of the penalty. Threads may share it."""
+
+    @abstractmethod
+    def walk(
+        self,
+        lambdas: Sequence[float],
+        rows: Indices | None,
+        tolerance: float,
+        start: Solution | None,
+    ) -> Iterator[Solution]:
+        """A solution for each `λ`, fitted on `rows`. Falling `λ` is the quickest order."""
 
     def path(
         self,
@@ -53,7 +63,8 @@ class Solver(Protocol):
         tolerance: float = TOLERANCE,
         start: Solution | None = None,
     ) -> list[Solution]:
-        """A solution for each `λ`, fitted on `rows`. Falling `λ` is the quickest order."""
+        """The whole walk."""
+        return list(self.walk(lambdas, rows, tolerance, start))
 
 
 def is_within(gap: float, objective: float, tolerance: float) -> bool:
