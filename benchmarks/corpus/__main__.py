@@ -8,13 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.corpus.catalog import Source, distinct_sets
-from benchmarks.corpus.scoring import load_sample, score
+from benchmarks.corpus import regression, scoring
+from benchmarks.corpus.catalog import Source, distinct_sets, regression_sets
 from benchmarks.harness import parser_with_data
-from stackweights.prior import Prior, Task, compute_meta, compute_meta_pca
-from stackweights.prior.corpus import SHIPPED_MODEL, SHIPPED_TASKS
+from stackweights.prior import Prior, Task, compute_meta, compute_meta_pca, shipped_prior
+from stackweights.prior.corpus import SHIPPED_MODEL, SHIPPED_TASKS, SUPERSEDED
 from stackweights.prior.meta.names import META_VERSION
-from stackweights.prior.tasks import parse_task
+from stackweights.prior.task_fields import parse_task
+
+_SCORING = {"classification": scoring, "regression": regression}
 
 
 def cached(folder: Path, source: Source, compute: Callable[[Source], Any]) -> Any:
@@ -29,23 +31,21 @@ def cached(folder: Path, source: Source, compute: Callable[[Source], Any]) -> An
 
 
 def describe(source: Source) -> dict[str, dict[str, float]]:
-    sample = load_sample(source)
-    return {"meta": compute_meta(*sample), "meta_pca": compute_meta_pca(*sample)}
+    sample, problem = _SCORING[source.problem].load_sample(source), source.problem
+    return {
+        "meta": compute_meta(*sample, problem=problem),
+        "meta_pca": compute_meta_pca(*sample, problem=problem),
+    }
 
 
 def build_task(source: Source, cache: Path) -> Task:
-    scores = {
-        metric: {name: round(value, 5) for name, value in results.items()}
-        for metric, results in cached(cache / "scores", source, score).items()
-    }
-    fields = {
-        "name": source.name,
-        "family": source.family,
-        "domain": source.domain,
-        "metric": "accuracy",
-        "results": scores["accuracy"],
-        "other_metrics": [{"metric": "log_loss", "results": scores["log_loss"]}],
-    }
+    scores = cached(cache / "scores", source, _SCORING[source.problem].score)
+    own, *others = (
+        {"metric": metric, "results": {name: round(value, 5) for name, value in results.items()}}
+        for metric, results in scores.items()
+    )
+    fields = {"name": source.name, "family": source.family, "domain": source.domain}
+    fields |= {**own, "other_metrics": others}
     return parse_task(fields | cached(cache / f"meta-{META_VERSION}", source, describe))[0]
 
 
@@ -53,8 +53,12 @@ def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--cache", type=Path, required=True, help="a folder for finished sets")
     arguments = parser.parse_args()
-    prior = Prior.train(build_task(s, arguments.cache) for s in distinct_sets(arguments.data))
-    SHIPPED_TASKS.parent.mkdir(exist_ok=True)
+    sources = distinct_sets(arguments.data) + regression_sets(arguments.data)
+    prior = Prior.train(build_task(source, arguments.cache) for source in sources)
+    # An upgrade replaces a stored task only if it is still as some release shipped it.
+    earlier = {task.digest for task in shipped_prior().tasks} | {*SUPERSEDED.read_text().split()}
+    superseded = sorted(earlier - {task.digest for task in prior.tasks})
+    SUPERSEDED.write_text("".join(f"{digest}\n" for digest in superseded))
     SHIPPED_TASKS.write_text("".join(f"{task.to_json()}\n" for task in prior.tasks))
     SHIPPED_MODEL.write_text(f"{prior.model.to_json()}\n")
     families = len({task.family for task in prior.tasks})

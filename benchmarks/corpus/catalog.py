@@ -1,7 +1,7 @@
 """The data sets behind the corpus, with the families that `sets/` and `fd121/` share."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 # The sets of `fd121/` that are another copy of a set in `sets/`.
@@ -115,6 +115,22 @@ _OTHERS = {
 }
 _FEWEST_ROWS = 50
 
+# Regression sets made from the same source data as a classification set, and its family.
+_SHARED_FAMILIES = {"wine_quality_white": "wine_quality"}
+# The narrow domains of `regression_sets/`, in the words of `sets/` (model-labelled).
+_WIDER_DOMAINS = {
+    "biology": ("anthropometry", "ecology", "genetics", "structural biology"),
+    "chemistry": ("chemistry", "food", "materials", "spectroscopy"),
+    "finance": ("business", "construction", "finance", "housing", "marketing", "tourism"),
+    "medicine": ("health economics", "medicine"),
+    "physics": (
+        *("aeroacoustics", "air quality", "energy", "environment", "naval engineering"),
+        *("physics", "vehicles", "weather"),
+    ),
+    "social": ("education", "labour economics", "science studies", "sociology"),
+    "software": ("computing", "software"),
+}
+
 
 @dataclass(frozen=True)
 class Source:
@@ -123,6 +139,7 @@ class Source:
     domain: str
     rows: int
     path: Path
+    problem: str = "classification"
 
 
 def _manifest(folder: Path) -> list[dict[str, str]]:
@@ -157,3 +174,17 @@ def distinct_sets(data: Path) -> list[Source]:
     """Every task once, but for those too small to rank algorithms."""
     added = [source for source in fd121_sets(data) if source.name not in COPIES]
     return [source for source in own_sets(data) + added if source.rows >= _FEWEST_ROWS]
+
+
+def regression_sets(data: Path) -> list[Source]:
+    """The sets of `regression_sets/`, under names that no classification set has."""
+    folder = data / "regression_sets"
+    wider = {narrow: wide for wide, narrows in _WIDER_DOMAINS.items() for narrow in narrows}
+    sources = []
+    for row in _manifest(folder):
+        name, shared = row["name"], _SHARED_FAMILIES.get(row["name"])
+        source = _source(folder, row, shared or name, wider.get(row["domain"], "other"))
+        sources.append(
+            replace(source, name=f"{name}_score" if shared else name, problem="regression")
+        )
+    return sources

@@ -1,6 +1,7 @@
-"""Cross-validated accuracy and log loss of each algorithm on one data set."""
+"""Cross-validated scores of each classifier on one data set."""
 
 import warnings
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import StratifiedKFold, train_test_split
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import BaseCrossValidator, StratifiedKFold, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -98,9 +100,12 @@ def _encoder(table: pd.DataFrame) -> object:
     )
 
 
-def _folds(table: pd.DataFrame, labels: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+def encoded_folds(
+    table: pd.DataFrame, labels: np.ndarray, splitter: type[BaseCrossValidator]
+) -> list[tuple[np.ndarray, ...]]:
+    """Each fold's training features and labels, then its test features and labels."""
     folds, scored = [], 0
-    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(table, labels):
+    for train, test in splitter(FOLDS, shuffle=True, random_state=0).split(table, labels):
         encoder = _encoder(table)
         fitted = encoder.fit_transform(table.iloc[train])
         folds.append((fitted, labels[train], encoder.transform(table.iloc[test]), labels[test]))
@@ -112,9 +117,9 @@ def _folds(table: pd.DataFrame, labels: np.ndarray) -> list[tuple[np.ndarray, ..
 
 def score(source: Source) -> dict[str, dict[str, float]]:
     """From metric to algorithm to score. An algorithm that fails on the set has no score."""
-    folds = _folds(*load_sample(source))
+    folds = encoded_folds(*load_sample(source), StratifiedKFold)
     truth = np.concatenate([fold[3] for fold in folds])
-    scores: dict[str, dict[str, float]] = {"accuracy": {}, "log_loss": {}}
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
     for name, learner in learners().items():
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -127,4 +132,8 @@ def score(source: Source) -> dict[str, dict[str, float]]:
             of_truth = probabilities[np.arange(len(truth)), truth].clip(SMALLEST_PROBABILITY)
             scores["accuracy"][name] = float(np.mean(probabilities.argmax(axis=1) == truth))
             scores["log_loss"][name] = float(-np.log(of_truth).mean())
+            if probabilities.shape[1] == 2:
+                # By fold, since two folds' models need not put their scores on one scale.
+                areas = [roc_auc_score(f[3], p[:, 1]) for f, p in zip(folds, parts, strict=True)]
+                scores["roc_auc"][name] = float(np.mean(areas))
     return scores

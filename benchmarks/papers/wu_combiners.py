@@ -73,7 +73,7 @@ class Experiments:
                 raise RuntimeError(f"No orderings by {similarity}: {answer['warnings']}")
             return [{key: one[key] for key in _ORDERING} for one in answer["orderings"]]
 
-        learned = orderings("mlpu")
+        learned = orderings("mlpu_paper")
         fits = {column: fit(method) for column, method in _RIVALS.items()}
         fits["EnsemSP"] = fit("ensemsp", orderings=learned)
         if condition == CLEAN:

@@ -17,7 +17,6 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.harness import Row, peak_bytes, timed
 from benchmarks.servers import Server
 from stackweights.prior import SIMILARITIES, Task, compute_meta, shipped_prior
-from stackweights.prior.algorithms import ALIASES
 from stackweights.prior.similarity.model import train_similarity
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.corpus_models import save_model
@@ -50,7 +49,7 @@ def meta_feature_rows() -> Iterator[Row]:
 def more_tasks(count: int) -> list[Task]:
     """Shipped tasks with other sizes, noisy scores and some failed runs."""
     rng = np.random.default_rng(0)
-    shipped = shipped_prior().tasks
+    shipped = shipped_prior().about("classification").tasks
     return [
         replace(
             task,
@@ -98,7 +97,9 @@ def soi_row(connection: http.client.HTTPConnection, similarity: str) -> Row:
     soi, health = [], []
     for i in range(REQUESTS):
         meta = f"n_samples:{500 + 37 * i},n_features:{5 + i},n_classes:2"
-        algorithms = ",".join(rng.choice(list(ALIASES), 10, replace=False))
+        algorithms = ",".join(
+            rng.choice(list(shipped_prior().history("accuracy").counts), 10, replace=False)
+        )
         path = f"/soi?meta={meta}&algorithms={algorithms}&similarity={similarity}"
         soi.append(milliseconds(connection, path))
         # In runs, because /health is slower straight after other work, which would flatter /soi.

@@ -47,6 +47,12 @@ def test_soi_from_a_raw_data_file_here_or_on_a_server(run, tmp_path, server):
     assert json.loads(run(f"soi data.csv --json --url {server.url}").out) == remote
 
 
+def test_soi_says_what_to_try_next(run):
+    first = soi(observed={"rf": 0.81, "lr": 0.85}, domain="image")["try_next"][0]
+    printed = run("soi --observed rf:0.81 --observed lr:0.85 --domain image").out
+    assert f"best so far: {first} (" in printed
+
+
 def test_the_life_of_a_task(run, tmp_path):
     (tmp_path / "task.json").write_text(json.dumps(task_fields(meta={"n_classes": 7})))
     (tmp_path / "data.csv").write_text(TABLE)

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn import datasets, feature_selection, metrics
 from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import scale
 
 from stackweights.core.errors import InputError
 from stackweights.prior import compute_meta, compute_meta_pca, parse_meta
-from stackweights.prior.meta.names import META_FEATURES
+from stackweights.prior.meta.names import FEATURES_OF, META_FEATURES
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def close(value):
 
 
 def test_a_numeric_table_has_every_meta_feature_of_five_families(wine):
-    assert list(wine[2]) == list(META_FEATURES)
+    assert list(wine[2]) == [feature.name for feature in FEATURES_OF["classification"]]
     assert len({feature.family for feature in META_FEATURES.values()}) == 5
 
 
@@ -170,14 +172,16 @@ CELLS = st.sampled_from([None, 0, 1, 1 + 2**-52, -1e308, 1e308, 5e-324, math.nan
 
 
 @pytest.mark.filterwarnings("error")
-@given(st.data(), st.integers(2, 14), st.integers(1, 3))
+@given(st.data(), st.integers(2, 18), st.integers(1, 3))
 def test_odd_tables_give_values_that_can_be_stored(data, n_rows, width):
     def lists(items, size):
         return st.lists(items, min_size=size, max_size=size)
 
     rows = data.draw(lists(lists(CELLS, width), n_rows))
     labels = [0, 1, *data.draw(lists(st.integers(0, 9), n_rows - 2))]
-    for meta in (compute_meta(rows, labels), compute_meta_pca(rows, labels)):
+    problem = data.draw(st.sampled_from(list(FEATURES_OF)))
+    for compute in (compute_meta, compute_meta_pca):
+        meta = compute(rows, labels, problem=problem)
         assert all(map(math.isfinite, meta.values()))
         assert parse_meta(meta) == meta
 
@@ -210,7 +214,28 @@ def test_the_reduced_copy_keeps_95_percent_of_the_variance(wine):
 )
 def test_bad_tables_are_refused(features, labels, said):
     with pytest.raises(InputError, match=said):
-        compute_meta(features, labels)
+        compute_meta(features, labels, problem="classification")
+
+
+def test_a_regression_is_described_by_its_target():
+    features, target = datasets.load_diabetes(return_X_y=True)  # whole numbers
+    meta = compute_meta(features, target)
+    assert list(meta) == [feature.name for feature in FEATURES_OF["regression"]]
+    assert meta["target_skewness"] == close(abs(stats.skew(target)))
+    assert meta["target_kurtosis"] == close(stats.kurtosis(target))
+    peer = cross_val_score(Ridge(), scale(features), target).mean()
+    assert meta["linear_r2"] == pytest.approx(peer, abs=0.03)
+    assert meta["tree_gain"] < 0 < compute_meta(features, features[:, 2] ** 2)["tree_gain"]
+    assert compute_meta(features, target * 0.37 + 5) == pytest.approx(meta, rel=0.05, abs=0.02)
+
+
+def test_few_numbers_are_classes_unless_the_problem_says_otherwise():
+    features, labels = np.arange(300.0), np.arange(300) % 30
+    assert compute_meta(features, labels)["n_classes"] == 30
+    assert compute_meta(features, labels, problem="regression")["target_distinct_share"] == 0.1
+    for bad, said in ((["a", "b"], "'a' at row 0"), ([1, math.inf], "inf"), ([2, 2], "varies")):
+        with pytest.raises(InputError, match=said):
+            compute_meta([1, 2], bad, problem="regression")
 
 
 def test_meta_as_pairs_json_or_an_object():

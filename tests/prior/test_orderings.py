@@ -10,7 +10,7 @@ from stackweights.prior import Prior, Task, answer_soi
 from stackweights.prior.history import History
 from stackweights.prior.orderings import Comparison, TaskWeights, compare_all, rank
 from stackweights.prior.orderings import triple_reliability as triple
-from stackweights.prior.tasks import parse_task
+from stackweights.prior.task_fields import parse_task
 from support.corpus import codes, signed_reliability
 
 

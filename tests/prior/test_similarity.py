@@ -10,9 +10,11 @@ from stackweights.prior import SIMILARITIES, Prior, Task, answer_soi
 from stackweights.prior.history import History
 from stackweights.prior.queries import answer_similarity
 from stackweights.prior.similarity.forest import fit_forest
-from stackweights.prior.similarity.mlpu import RIDGE, choose_pairs, fit_mlpu
+from stackweights.prior.similarity.lessons import pairs_by_domains, pairs_by_ranks
+from stackweights.prior.similarity.mlpu import RIDGE, fit_mlpu
 from stackweights.prior.similarity.model import SimilarityModel
 from stackweights.prior.similarity.scaler import Scaler
+from stackweights.prior.weighing import Selection, weigh
 from support.corpus import codes, planted_tasks, signed_reliability
 
 
@@ -22,21 +24,20 @@ def planted():
 
 
 def planted_pairs(gamma, mu, count, seed):
-    """Differences labelled by the model itself, and vectors whose principal axes are `axes`."""
+    """Axes, and differences labelled by the model itself."""
     rng = np.random.default_rng(seed)
     axes = np.linalg.qr(rng.normal(size=(len(gamma), len(gamma))))[0]
-    vectors = (axes * np.linspace(1.3, 1, len(gamma))).T
     gaps = rng.normal(size=(count, len(gamma)))
     similar = rng.uniform(size=count) < 1 / (1 + np.exp(gaps**2 @ gamma - mu))
-    return vectors, gaps[similar] @ axes.T, gaps[~similar] @ axes.T
+    return axes, gaps[similar] @ axes.T, gaps[~similar] @ axes.T
 
 
 @pytest.mark.parametrize(
     ("gamma", "mu"), [([1, 0, 0.3, 0], 1), ([0.4, 0.2, -0.2], -1), ([30, 0, 10], 20)]
 )
 def test_mlpu_agrees_with_cvxpy(gamma, mu):
-    vectors, positive, unlabelled = planted_pairs(np.array(gamma), mu, 300, seed=1)
-    model = fit_mlpu(vectors, positive, unlabelled)
+    axes, positive, unlabelled = planted_pairs(np.array(gamma), mu, 300, seed=1)
+    model = fit_mlpu(axes, positive, unlabelled)
     weights, offset = cp.Variable(len(gamma), nonneg=True), cp.Variable(nonneg=True)
     loss = cp.sum(cp.logistic((positive @ model.axes) ** 2 @ weights - offset))
     loss += cp.sum(cp.logistic(offset - (unlabelled @ model.axes) ** 2 @ weights))
@@ -53,10 +54,40 @@ def test_mlpu_recovers_a_planted_metric():
     model = fit_mlpu(*planted_pairs(gamma, 2, 20_000, seed=0))
     assert model.gamma == pytest.approx(gamma, abs=0.07)
     assert model.mu == pytest.approx(2, abs=0.1)
-    gap = model.axes @ [1, 5, 2, 0]
     expected = 1 / (1 + np.exp(model.gamma @ [1, 25, 4, 0] - model.mu))
-    assert np.exp(model.log_similarities(gap, model.embed(0 * gap[None]))) == pytest.approx(
-        expected
+    assert np.exp(model.log_similarities(np.array([[1], [5], [2], [0]]))) == pytest.approx(expected)
+
+
+def test_positives_by_results_are_the_nearest_ranks_of_other_families():
+    ranks, families = np.arange(40.0)[:, None], np.arange(40) // 2
+    positive, unlabelled = pairs_by_ranks(ranks, families, np.random.default_rng(0))
+    assert positive[:4].tolist() == [[0, 2], [0, 3], [0, 4], [0, 5]]
+    assert (families[unlabelled[:, 0]] != families[unlabelled[:, 1]]).all()
+
+
+def test_results_teach_what_domains_cannot():
+    """The domains follow the size, but which algorithm wins follows the share of gaps."""
+    tasks = [
+        replace(task, results={"knn": task.meta["missing_share"], "lda": 0.5})
+        for task in planted_tasks(120)
+    ]
+    prior = Prior.train(tasks)
+    meta = {"n_samples": 150, "samples_per_feature": 8, "missing_share": 0.9, "binary_share": 0.5}
+    taught, paper = (
+        signed_reliability(answer_soi(prior, {"meta": meta, "similarity": name}), "knn", "lda")
+        for name in ("mlpu", "mlpu_paper")
+    )
+    assert taught > 0.8 > 0.4 > paper
+    assert prior.model.summary()["taught_by"] == "results"
+
+
+def test_without_scores_mlpu_is_trained_as_in_the_paper():
+    tasks = [replace(task, results={}, orderings=(("knn", "lda"),)) for task in planted_tasks()]
+    prior = Prior.train(tasks)
+    ours, paper = (prior.likeness({"n_samples": 150}, name) for name in ("mlpu", "mlpu_paper"))
+    assert (ours.logs.tolist(), prior.model.summary()["taught_by"]) == (
+        paper.logs.tolist(),
+        "domains",
     )
 
 
@@ -64,7 +95,7 @@ def test_pairs_follow_families_and_real_domains():
     kinds = [("f", "other"), ("f", None), ("g", "text"), ("h", "Text"), ("i", "other")]
     kinds += [(f"s{i}", "synthetic") for i in range(8)]
     tasks = [Task(str(i), *kind) for i, kind in enumerate(kinds)]
-    positive, unlabelled = choose_pairs(tasks, np.random.default_rng(0))
+    positive, unlabelled = pairs_by_domains(tasks, np.random.default_rng(0))
     assert positive.tolist() == [[0, 1], [2, 3]]
     assert np.bincount(unlabelled[:, 0]).tolist() == [6] * len(tasks)
     assert not any(set(pair) in ({0, 1}, {2, 3}) or pair[0] == pair[1] for pair in unlabelled)
@@ -103,7 +134,7 @@ def test_the_stored_forest_shares_leaves_as_scikit_learn_does():
     assert np.abs(unsure - sampled).max() < np.abs(expected - sampled).max() / 2
 
 
-@pytest.mark.parametrize("similarity", ["mlpu", "forest", "cosine"])
+@pytest.mark.parametrize("similarity", ["mlpu", "mlpu_paper", "forest", "cosine"])
 def test_each_similarity_finds_the_planted_rule(planted, similarity):
     for n_samples, sign in ((150, -1), (20_000, 1)):
         answer = answer_soi(planted, {"meta": {"n_samples": n_samples}, "similarity": similarity})
@@ -114,7 +145,7 @@ def test_each_similarity_finds_the_planted_rule(planted, similarity):
         answer_similarity(planted, {"a": a, "b": b, "similarity": similarity})["score"]
         for a, b in ((small, {"n_samples": 170}), (small, large), (large, small))
     )
-    assert 1 >= near > 0.5 > far == pytest.approx(back)
+    assert 1 >= near > 0.4 > 0.2 > far == pytest.approx(back)
 
 
 def test_a_model_survives_json(planted):
@@ -179,7 +210,7 @@ def test_vectors_of_another_version_are_not_compared(planted):
 
 def test_a_task_without_meta_features_is_an_average_one(planted):
     prior = Prior([*planted.tasks, Task("z", results={"knn": 1, "lda": 0})], planted.model)
-    weights = np.exp(prior.weigh({"n_samples": 150}, "mlpu").log_similarities)
+    weights = np.exp(weigh(prior, {"n_samples": 150}, "mlpu", Selection()).log_weights)
     assert weights[-1] == pytest.approx(weights[:-1].mean())
 
 
@@ -188,6 +219,6 @@ def test_huge_meta_features_give_finite_answers(planted):
     huge = {"n_samples": 1e299, "samples_per_feature": 1e299}
     stored = Task("huge", meta=huge, results={"knn": 1, "lda": 0})
     for prior in (planted, Prior.train([*planted.tasks, stored])):
-        for similarity in SIMILARITIES[:3]:
+        for similarity in SIMILARITIES[:-1]:
             [ordering] = answer_soi(prior, {"meta": huge, "similarity": similarity})["orderings"]
             assert 0 < ordering["reliability"] <= 1 <= ordering["effective_tasks"]

@@ -4,7 +4,8 @@ import math
 import pytest
 
 from stackweights.core.errors import InputError
-from stackweights.prior.tasks import Task, export_tasks, parse_task, parse_tasks
+from stackweights.prior.task_fields import parse_task, parse_tasks
+from stackweights.prior.tasks import Task, export_tasks
 from support.corpus import task_fields
 
 

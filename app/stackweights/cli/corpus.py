@@ -29,8 +29,8 @@ corpus = typer.Typer(
 LabelColumnOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Default: a usual name, or the last column.")
 ]
-_Family = Annotated[str | None, typer.Option(metavar="NAME", help="Only this family.")]
-_Domain = Annotated[str | None, typer.Option(metavar="NAME", help="Only this domain.")]
+FamilyOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this family.")]
+DomainOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this domain.")]
 
 
 @contextmanager
@@ -43,10 +43,10 @@ def opened_database() -> Iterator["Database"]:
 
 
 def _stored(family: str | None, domain: str | None) -> list["Task"]:
-    from stackweights.service.storage.corpus import load_prior
+    from stackweights.service.operations.corpus import list_tasks
 
     with opened_database() as database:
-        return load_prior(database).select(family, domain)
+        return list_tasks(database, family, domain)
 
 
 def _read_json(path: Path) -> Any:
@@ -64,7 +64,9 @@ def _read_json(path: Path) -> Any:
 
 
 @corpus.command("list")
-def list_tasks(family: _Family = None, domain: _Domain = None, as_json: JsonOption = False) -> None:
+def list_tasks(
+    family: FamilyOption = None, domain: DomainOption = None, as_json: JsonOption = False
+) -> None:
     """List the tasks."""
     tasks = _stored(family, domain)
     if as_json:
@@ -104,17 +106,20 @@ def add(
     """Add a task, or replace one."""
     import dataclasses
 
-    from stackweights.prior.tasks import parse_task
+    from stackweights.prior.task_fields import parse_task
 
     task, warnings = parse_task(_read_json(file))
     if data:
         from stackweights.files.past_results import describe_file
-        from stackweights.prior.meta.names import META_VERSION
+        from stackweights.prior.meta.names import META_VERSION, problem_of
         from stackweights.service.settings import load_settings
 
         meta, reduced, notices = describe_file(data, label_column, load_settings().limits)
         meta |= task.meta if task.meta_version == META_VERSION else {}
-        task = dataclasses.replace(task, meta=meta, meta_pca=reduced, meta_version=META_VERSION)
+        problem = problem_of(meta) or task.problem
+        task = dataclasses.replace(
+            task, meta=meta, meta_pca=reduced, meta_version=META_VERSION, problem=problem
+        )
         warnings += notices
     _store([task], warnings, "replace" if replace else "error", "Add --replace, or rename it.")
 
@@ -158,7 +163,7 @@ def import_(
 ) -> None:
     """Import tasks. An import that fails changes nothing."""
     from stackweights.files.past_results import ResultsOptions, read_past_results
-    from stackweights.prior.tasks import parse_tasks
+    from stackweights.prior.task_fields import parse_tasks
     from stackweights.service.settings import load_settings
 
     options = ResultsOptions(
@@ -197,8 +202,8 @@ def export(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
     ] = None,
-    family: _Family = None,
-    domain: _Domain = None,
+    family: FamilyOption = None,
+    domain: DomainOption = None,
 ) -> None:
     """Write the tasks as JSON, for `import`."""
     from stackweights.prior.tasks import export_tasks
@@ -216,16 +221,16 @@ def train(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 0,
 ) -> None:
     """Train a version of the similarity model on the stored tasks."""
-    from stackweights.prior.similarity.model import train_similarity
-    from stackweights.service.storage.corpus import load_prior
+    from stackweights.service.operations.corpus import train_model
     from stackweights.service.storage.corpus_models import save_model
 
     with opened_database() as database:
-        model = train_similarity(load_prior(database).tasks, seed)
+        model = train_model(database, seed)
         version = save_model(database, model, activate)["version"]
     print_warnings(model.warnings)
     state = "It is active." if activate else f"To use it: stackweights corpus activate {version}"
-    say(f"Trained version {version} on {model.n_tasks:,} tasks. {state}")
+    n_tasks = model.n_tasks + model.summary()["regression_tasks"]
+    say(f"Trained version {version} on {n_tasks:,} tasks. {state}")
 
 
 @corpus.command()

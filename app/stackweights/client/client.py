@@ -130,21 +130,30 @@ class Client:
         *,
         features: Any = None,
         labels: Any = None,
+        problem: str | None = None,
+        observed: Mapping[str, float | None] | str | None = None,
         similarity: str = "mlpu",
         exclude: Sequence[str] = (),
+        family: str | None = None,
+        domain: str | None = None,
+        learned: bool | None = None,
         metric: str | None = None,
         triples: Sequence[Sequence[str]] | None = None,
     ) -> Record:
         """As `stackweights.soi`, from the service's corpus."""
         fields = {"meta": meta, "features": features, "labels": labels, "algorithms": algorithms}
         fields |= {"similarity": similarity, "exclude": exclude, "metric": metric}
-        fields["triples"] = triples
+        fields |= {"triples": triples, "problem": problem, "observed": observed}
+        fields |= {"family": family, "domain": domain, "learned": learned}
         # Only a table is worth the binary form, which the service reads in another process.
         return dict(self._compute("/soi", fields, binary=features is not None))
 
-    def meta_features(self, features: Any, labels: Any) -> dict[str, float]:
+    def meta_features(
+        self, features: Any, labels: Any, *, problem: str | None = None
+    ) -> dict[str, float]:
         """As `stackweights.meta_features`, by the service's version of the extractor."""
-        answer = self._compute("/meta-features", {"features": features, "labels": labels})
+        fields = {"features": features, "labels": labels, "problem": problem}
+        answer = self._compute("/meta-features", fields)
         return dict(answer["meta"])
 
     def similarity(self, a: Any, b: Any, *, similarity: str = "mlpu") -> Record:

@@ -15,7 +15,8 @@ from stackweights.files.tables.any_table import read_table
 from stackweights.files.tables.table import Table
 from stackweights.prior import Task, compute_meta, compute_meta_pca
 from stackweights.prior.meta.names import META_FEATURES, Meta
-from stackweights.prior.tasks import is_higher_better, parse_task
+from stackweights.prior.task_fields import parse_task
+from stackweights.prior.tasks import is_higher_better
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".arff", ".parquet")
 _KINSHIP = ("family", "domain")

@@ -17,7 +17,7 @@ from stackweights.evaluation.findings import assess_folds, not_assessed
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import HeldOutFindings, ModelEntry, Report
 from stackweights.evaluation.validation import Fold, validate
-from stackweights.fitting.guidance import seek_guidance
+from stackweights.fitting.guidance import guided, seek_guidance
 from stackweights.fitting.options import takes_fit_options
 from stackweights.fitting.request import FitRequest, parse_request
 from stackweights.fitting.result import FitResult
@@ -76,9 +76,8 @@ class _Fit:
         progress(0.0, "fitting")
         self.guidance = guidance = seek_guidance(request, prior)
         context = FitContext(metric, request.options.seed, guidance.orderings, guidance.strengths)
-        self.learner = Learner(
-            request.problem, request.method.method, context, self.screening.candidates, budget
-        )
+        method = guided(request.method.method, guidance)
+        self.learner = Learner(request.problem, method, context, self.screening.candidates, budget)
         self.chosen = list(self.learner.choose_models(data))
         self.fitted = self.learner.fit_on(data, self.chosen)
 

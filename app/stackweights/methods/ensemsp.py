@@ -31,7 +31,7 @@ from stackweights.solvers.soft_margin import Orderings, SoftMargin, Solution
 
 LAMBDA1_GRID = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 50.0, 100.0)
 LAMBDA2_SHARES = (0.0, 0.1, 0.2, 0.5, 1.0)  # of lambda1
-SIMILARITIES = ("mlpu", "forest", "cosine", "uniform")
+SIMILARITIES = ("mlpu", "forest", "cosine", "mlpu_paper", "uniform")
 
 Lambdas = tuple[float, float]
 

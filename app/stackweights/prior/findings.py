@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from stackweights.core.errors import Notice, nearest, show, show_all
 from stackweights.prior.algorithms import ALIASES
-from stackweights.prior.corpus import Prior, Weighing
+from stackweights.prior.answers import AlgorithmOrdering, Neighbour
+from stackweights.prior.corpus import Prior
 from stackweights.prior.history import History
 from stackweights.prior.orderings import Comparison, TaskWeights, compare_all
+from stackweights.prior.weighing import Weighing
 
 _NEIGHBOURS = 5
 _MOST_SUGGESTIONS = 5
@@ -27,24 +29,30 @@ class Findings:
 
     @classmethod
     def gather(
-        cls, prior: Prior, history: History, weighing: Weighing, algorithms: Collection[str | None]
+        cls,
+        prior: Prior,
+        history: History,
+        weighing: Weighing,
+        algorithms: Collection[str | None],
+        weights: TaskWeights | None = None,
     ) -> "Findings":
         known = sorted({name for name in algorithms if name is not None})
-        weights = TaskWeights(weighing.log_similarities)
+        weights = weights or TaskWeights(weighing.log_weights)
         return cls(prior, history, weighing, weights, known, compare_all(history, weights, known))
 
-    def orderings(self) -> list[dict[str, Any]]:
-        return [dict(vars(one)) for one in self.comparisons if one.reliability > 0]
+    def orderings(self) -> list[AlgorithmOrdering]:
+        found = (one for one in self.comparisons if one.reliability > 0)
+        return [cast(AlgorithmOrdering, dict(vars(one))) for one in found]
 
-    def neighbours(self) -> list[dict[str, Any]]:
+    def neighbours(self) -> list[Neighbour]:
         """The most similar of the tasks that compare any of the algorithms."""
         if self.weighing.similarity["name"] == "uniform":
             return []
         relevant = np.zeros(self.history.n_tasks, dtype=bool)
         for one in self.comparisons:
             relevant |= self.history.meetings(*sorted((one.better, one.worse))).met
-        logs = self.weighing.log_similarities
-        tasks = np.flatnonzero(relevant & self.prior.described & np.isfinite(logs))
+        logs, counted = self.weighing.likeness.logs, np.isfinite(self.weighing.log_shares)
+        tasks = np.flatnonzero(relevant & self.prior.described & counted)
         if len(tasks) > _NEIGHBOURS:
             tasks = tasks[logs[tasks] >= np.partition(logs[tasks], -_NEIGHBOURS)[-_NEIGHBOURS]]
         closest = tasks[np.argsort(-logs[tasks], kind="stable")[:_NEIGHBOURS]]
@@ -83,5 +91,5 @@ class Findings:
         return Notice(
             "unknown_algorithm",
             f"No algorithm is known for {show_all(names)}, so there is no ordering.{hint} "
-            "Name a known one in 'algorithms', or add tasks with results under that name.",
+            "Name a known one in «algorithms», or add tasks with results under that name.",
         )

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Floats, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.prior.algorithms import canonical_name, recognise_algorithm
 from stackweights.prior.tasks import (
     LONGEST_NAME,
@@ -20,6 +20,7 @@ from stackweights.prior.tasks import (
     implied_orderings,
 )
 
+_MOST_RANKED = 50
 _CACHED_CELLS = 5_000_000  # pairs or algorithms, times tasks
 _LAST_WORD = re.compile(r"[\W_][^\W_]*$")
 
@@ -41,33 +42,42 @@ class History:
 
     A variant such as `lgbm_v2` is kept under its own name. It also stands for its algorithm
     (with the median, if there are several) on tasks that have no result for the algorithm itself.
+    The tasks come after those of `earlier`, which are not read again.
     """
 
-    def __init__(self, tasks: Sequence[Task], metric: str | None = None) -> None:
-        self.n_tasks = len(tasks)
-        self._metric_of_task = np.zeros(len(tasks), dtype=np.intp)
-        self._given: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-        metrics: dict[tuple[str, bool], int] = {}
-        scores: dict[str, dict[int, float]] = defaultdict(dict)
+    def __init__(
+        self, tasks: Sequence[Task], metric: str | None = None, earlier: "History | None" = None
+    ) -> None:
+        first = earlier.n_tasks if earlier else 0
+        self.n_tasks: int = first + len(tasks)
+        self._metric_of_task = np.zeros(self.n_tasks, dtype=np.intp)
+        self._given: dict[tuple[str, str], dict[int, int]] = {}
+        self._kinds: dict[tuple[str, bool], int] = {}  # metrics with their directions
+        self._scores: dict[str, tuple[Indices, Floats]] = {}
         self.counts: Counter[str] = Counter()  # tasks by algorithm
-        for position, task in enumerate(tasks):
+        if earlier:
+            self._metric_of_task[:first] = earlier._metric_of_task
+            self._given = {pair: dict(signs) for pair, signs in earlier._given.items()}
+            self._kinds, self._scores = dict(earlier._kinds), dict(earlier._scores)
+            self.counts = earlier.counts.copy()
+        scores: dict[str, dict[int, float]] = defaultdict(dict)
+        for position, task in enumerate(tasks, first):
             measured = next((m for m in task.measurements if metric in (None, m.metric)), None)
             if measured is None:
                 continue
             kind = measured.metric, measured.higher_is_better
-            self._metric_of_task[position] = metrics.setdefault(kind, len(metrics))
-            named = _scores_by_name(measured)
+            self._metric_of_task[position] = self._kinds.setdefault(kind, len(self._kinds))
+            named = scores_by_name(measured)
             for name, score in named.items():
                 scores[name][position] = score
             ordered = self._add_orderings(position, task) if measured.metric == task.metric else ()
             self.counts.update({*named, *ordered})
-        self._metrics = [name for name, _ in metrics]
-        self._scores = {
-            name: (np.fromiter(found, np.intp), np.fromiter(found.values(), np.float64))
-            for name, found in scores.items()
-        }
+        self._metrics = [name for name, _ in self._kinds]
+        for name, found in scores.items():
+            places, values = self._scores.get(name, (np.empty(0, np.intp), np.empty(0)))
+            self._scores[name] = np.append(places, [*found]), np.append(values, [*found.values()])
         self._by_lower_case = {name.lower(): name for name in sorted(self.counts)}
-        cached = lru_cache(max(64, _CACHED_CELLS // max(len(tasks), 1_000)))
+        cached = lru_cache(max(64, _CACHED_CELLS // max(self.n_tasks, 1_000)))
         self.scores = cached(self._dense_scores)
         self.meetings = cached(self._meetings)
 
@@ -82,11 +92,18 @@ class History:
         )
         for a, b in wins:
             sign = int(np.sign(wins[a, b] - wins[b, a]))
-            self._given[a, b][position], self._given[b, a][position] = sign, -sign
+            self._given.setdefault((a, b), {})[position] = sign
+            self._given.setdefault((b, a), {})[position] = -sign
         return {name for pair in wins for name in pair}
 
     def resolve(self, name: str) -> str | None:
         """The algorithm that a user's name stands for: a stored name, or a recognised one."""
+        found = self._resolve(name)
+        # In a regression, `lr` and `glm` are the linear model.
+        is_linear = found == "logistic_regression" and found not in self.counts
+        return "linear_regression" if is_linear and "linear_regression" in self.counts else found
+
+    def _resolve(self, name: str) -> str | None:
         canonical = canonical_name(name.strip())
         if canonical in self.counts:
             return canonical
@@ -104,6 +121,30 @@ class History:
     def commonest(self, count: int) -> list[str]:
         """The algorithms with the most tasks."""
         return sorted(self.counts, key=lambda name: (-self.counts[name], name))[:count]
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Of the history in one metric: the direction that its first task gave."""
+        return next((higher for _, higher in self._kinds), True)
+
+    def table(self, algorithms: Sequence[str]) -> Floats:
+        """[algorithms, tasks] scores, where higher is better and NaN is none."""
+        rows = [np.where(has, scores, np.nan) for scores, has in map(self.scores, algorithms)]
+        return np.array(rows).reshape(len(algorithms), self.n_tasks)
+
+    def ranks(self) -> tuple[Floats, Mask]:
+        """[tasks, commonest algorithms] ranks from −1 to 1, and which tasks have two scores.
+
+        An algorithm that was not run gets its usual rank.
+        """
+        scores = self.table(self.commonest(_MOST_RANKED)).T
+        rivals = (~np.isnan(scores)).sum(axis=1) - 1
+        absent = np.isnan(scores) | (rivals < 1)[:, None]
+        ranks = np.zeros(scores.shape)
+        for j, column in enumerate(scores.T):
+            ranks[:, j] = np.nansum(np.sign(column[:, None] - scores), axis=1) / rivals.clip(1)
+        usual = ranks.sum(axis=0) / np.maximum((~absent).sum(axis=0), 1)
+        return np.where(absent, usual, ranks), rivals > 0
 
     def _dense_scores(self, algorithm: str) -> tuple[Floats, Mask]:
         """[tasks] scores (higher is better; 0 for none), and which tasks have one."""
@@ -145,7 +186,8 @@ def _names_of(name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys((own, recognise_algorithm(own) or own)))
 
 
-def _scores_by_name(measured: Measurement) -> dict[str, float]:
+def scores_by_name(measured: Measurement) -> dict[str, float]:
+    """Signed so that higher is better, with percentages as shares."""
     in_percent = measured.metric in SHARE_METRICS and max(measured.results.values(), default=0) > 1
     unit = (100 if in_percent else 1) * (1 if measured.higher_is_better else -1)
     own: dict[str, list[float]] = {}

@@ -5,15 +5,19 @@ Q(a ≻ b) = (Σ_{a won} Sim − Σ_{b won} Sim) / Σ Sim,  over the tasks that 
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stackweights.core.dataset import Floats, Mask
 from stackweights.prior.history import History
 
 _UNDERFLOW = 1e-100  # its square must still be a normal number
+_SHORT_OF_CERTAIN = 0.999  # an estimate must not outrank what was observed
 _ROUNDING = 12  # decimals, so that wins and losses of equal weight cancel exactly
 
 
@@ -38,6 +42,28 @@ class TaskWeights:
         self._counted = np.isfinite(log_similarities)
         self._all_counted = bool(self._counted.all())
         self._weights = _rescaled(log_similarities)
+        self._tilt: Floats | None = None
+
+    def tilted(self, tilt: Floats) -> "TaskWeights":
+        """With means corrected by a regression: see `observing.py`."""
+        tilted = copy(self)
+        tilted._tilt = tilt
+        return tilted
+
+    def shares(self) -> Floats:
+        """[tasks] summing to 1, unless every task is left out."""
+        return self._weights / max(float(self._weights.sum()), 1.0)
+
+    def mean(self, values: NDArray[Any], tasks: Mask) -> float | None:
+        """Of [tasks] finite values, over these tasks. None if none of them counts."""
+        weights, total = self.of(tasks)
+        return self.mean_by(values, weights, total) if total else None
+
+    def mean_by(self, values: NDArray[Any], weights: Floats, total: float) -> float:
+        mean = float(weights.dot(values)) / total
+        if self._tilt is not None:
+            mean += float((weights * self._tilt).dot(values - mean)) / total
+        return mean
 
     def count(self, tasks: Mask) -> int:
         return int(np.count_nonzero(tasks if self._all_counted else tasks & self._counted))
@@ -71,15 +97,29 @@ def _compare(history: History, weights: TaskWeights, a: str, b: str) -> Comparis
     shares, total = weights.of(pair.met) if pair.count else (np.empty(0), 0.0)
     if total == 0:
         return None
-    q = round(float(shares.dot(pair.signs)) / total, _ROUNDING)
+    q = max(-1.0, min(1.0, round(weights.mean_by(pair.signs, shares, total), _ROUNDING)))
     effective = total * total / float(shares.dot(shares))
     if pair.scored is not pair.met:
         shares, total = weights.of(pair.scored)
     better, worse, sign = (a, b, 1) if q >= 0 else (b, a, -1)
     first, second = pair.scores
-    margin = sign * float(shares.dot(first) - shares.dot(second)) / total if total else None
+    margin = sign * weights.mean_by(first - second, shares, total) if total else None
     metric = pair.metric if total else None
     return Comparison(better, worse, abs(q), margin, metric, weights.count(pair.met), effective)
+
+
+def with_observed(
+    comparisons: Sequence[Comparison], observed: Mapping[str, float], metric: str
+) -> list[Comparison]:
+    """Between two observed algorithms their scores decide. Higher is better in `observed`."""
+    past = {frozenset((one.better, one.worse)): one for one in comparisons}
+    certain = []
+    for a, b in itertools.combinations(sorted(observed, key=lambda name: -observed[name]), 2):
+        met, lead = past.pop(frozenset((a, b)), None), observed[a] - observed[b]
+        evidence = (met.tasks, met.effective_tasks) if met else (0, 0.0)
+        certain.append(Comparison(a, b, float(lead > 0), lead, metric, *evidence))
+    rest = [replace(c, reliability=min(c.reliability, _SHORT_OF_CERTAIN)) for c in past.values()]
+    return sorted(certain + rest, key=lambda one: -one.reliability)
 
 
 def mean_reliabilities(comparisons: Sequence[Comparison]) -> dict[str, float]:
@@ -120,4 +160,6 @@ def triple_reliability(
     shares, total = weights.of(met)
     if total == 0:
         return None, 0
-    return round(float(shares.dot(shown)) / total, _ROUNDING), weights.count(met)
+    return max(
+        0.0, min(1.0, round(weights.mean_by(shown, shares, total), _ROUNDING))
+    ), weights.count(met)

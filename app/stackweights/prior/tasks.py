@@ -8,24 +8,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from stackweights.core.errors import InputError, Notice, show
-from stackweights.core.fields import Fields, check_text
 from stackweights.prior.algorithms import canonical_name
-from stackweights.prior.meta.names import META_VERSION, Meta, parse_meta
+from stackweights.prior.meta.names import (
+    META_VERSION,
+    Meta,
+    Problem,
+)
 
-MOST_RESULTS = 1_000
-MOST_ORDERED = 200  # algorithms in a task that has orderings, which are closed under transitivity
-_MOST_METRICS = 20
 LONGEST_NAME = 200
-_LARGEST_SCORE = 1e100
-UNNAMED_METRIC = "score"
 
 # Metrics from 0 to 1. A task with a larger value is taken to give percentages.
 SHARE_METRICS = frozenset(
     {"accuracy", "balanced_accuracy", "f1", "roc_auc", "auc", "average_precision", "precision"}
     | {"recall", "recall_at_fpr", "mcc", "kappa", "error", "error_rate"}
 )
-_LOWER_IS_BETTER = re.compile(r"(?!neg_).*(loss|error|brier|entropy)|(r?mse|mae|(.*_)?rank)$")
+REGRESSION_METRICS = frozenset({"rmse", "mse", "mae", "r2", "rmsle", "mape", "smape", "poisson"})
+_LOWER_IS_BETTER = re.compile(
+    r"(?!neg_).*(loss|error|brier|entropy)"
+    r"|(r?mse|mae|rmsle|s?mape|poisson|pinball|wis|hamming|(.*_)?rank)$"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Task:
     higher_is_better: bool = True
     orderings: tuple[tuple[str, str], ...] = ()  # better, worse
     other_metrics: tuple[Measurement, ...] = ()
+    problem: Problem = "classification"
+    learned: bool = False  # from a fit, so it counts only for those who ask
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "family", self.family or self.name)
@@ -66,7 +69,18 @@ class Task:
     def measurements(self) -> tuple[Measurement, ...]:
         return (Measurement(self.metric, self.higher_is_better, self.results), *self.other_metrics)
 
+    def is_in(self, family: str | None, domain: str | None) -> bool:
+        """None stands for any."""
+        return family in (None, self.family) and domain in (None, self.domain)
+
+    def bears_on(self, problem: Problem) -> bool:
+        """A task that was stored without its problem is known for a regression by its metric."""
+        if problem == "regression" and self.problem == "classification":
+            return self.metric in REGRESSION_METRICS
+        return problem == self.problem
+
     def to_dict(self) -> dict[str, Any]:
+        # Defaults that older tasks lack are left out, so that those keep their digests.
         return {
             "name": self.name,
             "family": self.family,
@@ -77,6 +91,8 @@ class Task:
             "meta": _plain_numbers(self.meta),
             "meta_pca": _plain_numbers(self.meta_pca),
             "meta_version": self.meta_version,
+            **({} if self.problem == "classification" else {"problem": self.problem}),
+            **({"learned": True} if self.learned else {}),
         }
 
     def to_json(self) -> str:
@@ -116,132 +132,14 @@ def is_higher_better(metric: str) -> bool:
     return not _LOWER_IS_BETTER.match(metric_name(metric))
 
 
-_MEASUREMENT_FIELDS = ("metric", "higher_is_better", "results")
-TASK_FIELDS = (
-    *("name", "family", "domain", *_MEASUREMENT_FIELDS, "orderings", "other_metrics"),
-    *("meta", "meta_pca", "meta_version"),
-)
-
-
-def parse_task(values: Any, where: str = "") -> tuple[Task, list[Notice]]:
-    """Check a task from a user. `where` is its path in the request."""
-    given = Fields(values, where, TASK_FIELDS)
-    given.require("name")
-    name = check_name(given.text("name", ""), given.path("name"))
-    if name in {"import", "export"} or {".", ".."}.intersection(name.split("/")):
-        given.refuse("name", "It cannot follow /tasks/ in a URL. Choose another.")
-    warnings: list[Notice] = []
-    main = _measurement(given, warnings)
-    others = [
-        _measurement(o, warnings) for o in given.records("other_metrics", _MEASUREMENT_FIELDS)
-    ]
-    if len(others) >= _MOST_METRICS or len({m.metric for m in (main, *others)}) <= len(others):
-        given.refuse("other_metrics", f"Give at most {_MOST_METRICS} metrics, each of them once.")
-    family, domain = given.text("family", "").strip(), given.text("domain", "").strip()
-    task = Task(
-        name=name,
-        family=family and check_name(family, given.path("family")),
-        domain=check_name(domain, given.path("domain")) if domain else None,
-        meta=parse_meta(given.values.get("meta"), given.path("meta")),
-        meta_pca=parse_meta(given.values.get("meta_pca"), given.path("meta_pca")),
-        meta_version=given.integer("meta_version", META_VERSION, minimum=1, maximum=2**31 - 1),
-        results=main.results,
-        metric=main.metric,
-        higher_is_better=main.higher_is_better,
-        orderings=tuple(_ordering(one) for one in given.records("orderings", ("better", "worse"))),
-        other_metrics=tuple(others),
-    )
-    _check_comparisons(task, given)
-    return task, warnings
-
-
-def check_name(text: str, field: str) -> str:
-    name = check_text(text, field).strip()
-    if not 0 < len(name) <= LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
-        message = f"'{field}' has {show(text)}. Use 1 to {LONGEST_NAME} characters on one line."
-        raise InputError("invalid_value", message, field)
-    return name
-
-
-def _measurement(given: Fields, warnings: list[Notice]) -> Measurement:
-    metric = check_name(metric_name(given.text("metric", UNNAMED_METRIC)), given.path("metric"))
-    results = _results(given.nested("results"))
-    usual = is_higher_better(metric)
-    known = not usual or metric in SHARE_METRICS
-    higher = given.flag("higher_is_better", None)
-    if higher is None and not known and metric != UNNAMED_METRIC and results:
-        message = (
-            f"Higher scores were taken to be better in {show(metric)}. "
-            "Set 'higher_is_better' to say which way it goes."
-        )
-        warnings.append(Notice("assumed_direction", message))
-    if higher is not None and known and higher != usual:
-        message = (
-            f"{'Higher' if usual else 'Lower'} is usually better in {show(metric)}, "
-            "but 'higher_is_better' says the opposite, and was followed."
-        )
-        warnings.append(Notice("unusual_direction", message))
-    return Measurement(metric, usual if higher is None else higher, results)
-
-
-def _results(given: Fields) -> dict[str, float]:
-    if len(given.values) > MOST_RESULTS:
-        message = (
-            f"'{given.where}' has {len(given.values):,} scores. Give at most {MOST_RESULTS:,}."
-        )
-        raise InputError("invalid_value", message, given.where)
-    results = {}
-    for name in given.values:
-        algorithm = check_name(str(name), given.where)
-        score = given.number(name, None)
-        if algorithm in results:
-            given.refuse(name, "Its name is given twice. Keep one.")
-        if score is not None:
-            if abs(score) > _LARGEST_SCORE:
-                given.refuse(name, "Give a score of ordinary size, or null for a failed run.")
-            results[algorithm] = score
-    return results
-
-
-def _ordering(given: Fields) -> tuple[str, str]:
-    given.require("better", "worse")
-    better, worse = (check_name(given.text(s, ""), given.path(s)) for s in ("better", "worse"))
-    if canonical_name(better) == canonical_name(worse):
-        given.refuse("worse", f"That is the same algorithm as {show(better)}. Name another.")
-    return better, worse
-
-
-def _check_comparisons(task: Task, given: Fields) -> None:
-    if not task.orderings:
-        if len({canonical_name(name) for name in task.results}) < 2:
-            message = (
-                f"Task {show(task.name)} compares nothing. Give 'results' for at least two "
-                "algorithms, or 'orderings'."
-            )
-            raise InputError("no_comparison", message, given.path("results"))
-        return
-    if len(set(task.results).union(*task.orderings)) > MOST_ORDERED:
-        given.refuse("orderings", f"With orderings, name at most {MOST_ORDERED} algorithms.")
-    pairs = implied_orderings(task)
-    scores = _oriented_scores(task)
-    for better, worse in pairs:
-        tied = better in scores and scores[better] == scores.get(worse)
-        if better != worse and (tied or (worse, better) in pairs):
-            message = (
-                f"In task {show(task.name)}, the orderings contradict each other or the results "
-                f"about {show(better)} and {show(worse)}. Remove one."
-            )
-            raise InputError("contradictory_orderings", message, given.path("orderings"))
-
-
-def _oriented_scores(task: Task) -> dict[str, float]:
+def oriented_scores(task: Task) -> dict[str, float]:
     sign = 1 if task.higher_is_better else -1
     return {canonical_name(name): sign * score for name, score in task.results.items()}
 
 
 def implied_orderings(task: Task) -> dict[tuple[str, str], None]:
     """Every (better, worse) that the task's orderings and results imply, as an ordered set."""
-    scores = _oriented_scores(task)
+    scores = oriented_scores(task)
     beats = {a: {b for b in scores if scores[a] > scores[b]} for a in scores}
     for better, worse in task.orderings:
         beats.setdefault(canonical_name(better), set()).add(canonical_name(worse))
@@ -250,25 +148,6 @@ def implied_orderings(task: Task) -> dict[tuple[str, str], None]:
             if middle in reached:
                 reached |= beaten
     return dict.fromkeys((a, b) for a, beaten in beats.items() for b in sorted(beaten))
-
-
-def parse_tasks(values: Any) -> tuple[list[Task], list[Notice]]:
-    """Check an export: `{"tasks": [...]}`, or the bare list."""
-    given = Fields(
-        {"tasks": values} if isinstance(values, list) else values, "", ("format", "tasks")
-    )
-    given.require("tasks")
-    if given.integer("format", 1) != 1:
-        given.refuse("format", "This release reads format 1. Upgrade Stackweights.")
-    tasks: dict[str, Task] = {}
-    warnings: dict[Notice, None] = {}
-    for record in given.records("tasks"):
-        task, notices = parse_task(record.values, record.where)
-        if task.name in tasks:
-            record.refuse("name", "An earlier task has that name. Rename or remove one.")
-        tasks[task.name] = task
-        warnings |= dict.fromkeys(notices)
-    return list(tasks.values()), list(warnings)
 
 
 def export_tasks(tasks: Iterable[Task]) -> bytes:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stackweights.prior import compute_meta, shipped_prior, soi
-from stackweights.prior.meta.names import META_FEATURES
+from stackweights.prior.meta.names import FEATURES_OF
 from stackweights.service.storage.corpus_tasks import delete_tasks
 from support.corpus import codes, signed_reliability, task_fields
 
@@ -112,9 +112,24 @@ def test_raw_data_as_json_an_upload_or_npz(server):
     assert answer["meta"] == compute_meta(np.eye(6), LABELS)
 
 
+def test_observed_scores_in_a_query_a_body_or_a_form(server):
+    client, observed = server.client, {"rf": 0.81, "lr": 0.79}
+    asked = {"observed": observed, "domain": "medicine", "learned": True}
+    expected = ok(client.post("/soi", json=asked))
+    assert expected["try_next"] == soi(**asked)["try_next"] != soi()["try_next"]
+    assert ok(client.get("/soi?observed=rf:0.81,lr:0.79&domain=medicine&learned=true")) == expected
+    table = "x,target\n" + "".join(f"{i % 7}.5,{i * i}\n" for i in range(60))
+    form = {"observed": "rf:3.1,lr:40"}
+    uploaded = ok(client.post("/soi", files={"file": ("data.csv", table)}, data=form))
+    assert uploaded["orderings"][0]["metric"] == "rmse"
+    assert uploaded["algorithms"]["lr"] == "linear_regression"
+
+
 def test_the_lists_and_the_similarity_of_two_tasks(server):
     client = server.client
-    assert [one["name"] for one in ok(client.get("/meta-features"))["items"]] == list(META_FEATURES)
+    for query, problem in (("", "classification"), ("?problem=regression", "regression")):
+        listed = ok(client.get(f"/meta-features{query}"))["items"]
+        assert [one["name"] for one in listed] == [one.name for one in FEATURES_OF[problem]]
     algorithms = {one["name"]: one for one in ok(client.get("/algorithms"))["items"]}
     assert "ranger" in algorithms["random_forest"]["aliases"]
     first, second = (ok(client.get(f"/tasks?limit=2&offset={i}"))["items"] for i in (0, 1))
@@ -135,6 +150,9 @@ def test_the_lists_and_the_similarity_of_two_tasks(server):
         ("GET /soi?algorithms=rf,%00", None, 422, "algorithms"),
         ("GET /soi?meta_version=2", None, 422, "meta_version"),
         ("GET /soi?similarity=best", None, 422, "similarity"),
+        ("GET /soi?observed=rf", None, 422, "observed"),
+        ("GET /soi?observed=rf:high", None, 422, "observed.rf"),
+        ("GET /soi?learned=maybe", None, 422, "learned"),
         ("GET /tasks/%00%ED%A0%80", None, 404, "name"),
         ("DELETE /tasks/%00", None, 404, "name"),
         (f"GET /similarity-models/{'9' * 40}", None, 404, "version"),
@@ -173,7 +191,8 @@ def test_no_odd_value_in_any_field_is_a_server_error(start_server):
     ]
     bodies = {
         "/soi": dict.fromkeys(["algorithms", "similarity", "exclude", "metric", "triples"])
-        | {"meta": SIZES, "meta_version": 1, "labels": None},
+        | dict.fromkeys(["family", "domain", "learned", "problem"])
+        | {"meta": SIZES, "meta_version": 1, "labels": None, "observed": {"rf": 0.8, "lr": 0.7}},
         "/meta-features": {"features": [[1], [2]], "labels": [0, 1]},
         "/similarity": {"a": SIZES, "b": SIZES, "similarity": "forest"},
         "/tasks": task_fields(**dict.fromkeys(["family", "orderings", "other_metrics"])),

@@ -60,8 +60,35 @@ def test_seeding_never_overwrites_or_brings_back(database, database_url, monkeyp
     monkeypatch.setattr(corpus, "shipped_prior", lambda: Prior(newer, SimilarityModel(0, 0)))
     open_database(database_url).close()
     after = load_prior(database)
-    assert after.state == Prior([*before.tasks, task("fresh")], before.model).state
+    assert after.state == Prior([*before.tasks, task("fresh")], SimilarityModel(0, 0)).state
     assert len(corpus_models.list_models(database)) == 2
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_an_upgrade_renews_only_what_nobody_touched(database_url, monkeypatch, trained):
+    shipped = shipped_prior()
+    # Release 0.1.0 had neither regressions nor ROC AUC.
+    old = [
+        replace(t, other_metrics=t.other_metrics[:1]) for t in shipped.about("classification").tasks
+    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(corpus, "shipped_prior", lambda: Prior(old, SimilarityModel(0, 0)))
+        with closing(open_database(database_url)) as database:
+            changed = replace(corpus_tasks.load_task(database, "sonar"), domain="mine")
+            corpus_tasks.put_task(database, changed)
+            corpus_tasks.delete_tasks(database, ["pima"])
+            if trained:
+                corpus_models.save_model(database, SimilarityModel(0, 1), activate=True)
+                corpus_models.activate_model(database, 1)
+    with closing(open_database(database_url)) as database:
+        prior = load_prior(database)
+        kept = [task for task in shipped.tasks if task.name not in ("sonar", "pima")]
+        assert prior.tasks == Prior([*kept, changed]).tasks
+        assert prior.version == (1 if trained else 2)
+        assert corpus_models.list_models(database)[0]["taught_by"] == "results"
+        old_export = [task for task in old if task.name not in ("sonar", "pima")]
+        counts = corpus_tasks.import_tasks(database, old_export, "error")
+        assert (counts["unchanged"], load_prior(database).state) == (160, prior.state)
 
 
 def test_an_import_counts_what_it_did(database):

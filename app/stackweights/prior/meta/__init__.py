@@ -1,1 +1,1 @@
-"""Meta-features: numbers that describe a classification task."""
+"""Meta-features: numbers that describe a task."""

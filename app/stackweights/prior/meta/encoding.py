@@ -3,6 +3,7 @@
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
+from stackweights.prior.meta.labels import equal_frequency_bins
 from stackweights.prior.meta.sample import Sample
 
 BINS = 10
@@ -37,8 +38,7 @@ def discretised(sample: Sample) -> Indices:
             by_frequency = np.argsort(np.argsort(-counts, kind="stable"))
             positions = np.minimum(by_frequency, BINS - 1)[positions]
         elif len(counts) > BINS:
-            middles = np.cumsum(counts) - counts / 2
-            positions = (BINS * middles // counts.sum()).astype(np.intp)[positions]
+            positions = equal_frequency_bins(column[present], BINS)
         codes[present, j] = positions
     return codes
 

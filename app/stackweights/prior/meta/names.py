@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from stackweights.core.errors import InputError, show, suggest
 from stackweights.core.fields import Fields, single
@@ -13,6 +13,8 @@ from stackweights.core.fields import Fields, single
 META_VERSION = 1
 
 Meta = dict[str, float]
+Problem = Literal["classification", "regression"]
+PROBLEMS: tuple[Problem, ...] = ("classification", "regression")
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,35 @@ _LISTED = (
         for name, level in QUANTILES.items()
     ),
 )
-META_FEATURES = {feature.name: feature for feature in _LISTED}
+_OF_CLASSES = ("n_classes", "class_entropy", "majority_share")
+_OF_NUMBERS = (
+    _ratio("target_skewness", _STATISTICAL, "Absolute skewness of the target.", 1.0),
+    MetaFeature("target_kurtosis", _STATISTICAL, "Its excess kurtosis.", -2.0, math.inf, 3.0),
+    MetaFeature("target_distinct_share", _STATISTICAL, "Its distinct values over the rows."),
+    MetaFeature("linear_r2", _LANDMARK, "Held-out R² of ridge regression, at least −1.", -1.0),
+    MetaFeature("neighbours_r2", _LANDMARK, "Held-out R² of 5-NN, at least −1.", -1.0),
+    MetaFeature("tree_r2", _LANDMARK, "Held-out R² of a tree with leaves of five rows.", -1.0),
+    MetaFeature("neighbours_gain", _LANDMARK, "log(ridge's RMSE / that of 5-NN).", -3.0, 3.0),
+    MetaFeature("tree_gain", _LANDMARK, "log(ridge's RMSE / the tree's).", -3.0, 3.0),
+)
+META_FEATURES = {feature.name: feature for feature in (*_LISTED, *_OF_NUMBERS)}
+# In a regression, those that need classes take the quartiles of the target for them.
+FEATURES_OF: dict[Problem, tuple[MetaFeature, ...]] = {
+    "classification": _LISTED,
+    "regression": (*(one for one in _LISTED if one.name not in _OF_CLASSES), *_OF_NUMBERS),
+}
+
+
+def problem_of(meta: Meta) -> Problem | None:
+    """The problem that these meta-features give away, if any."""
+    if any(feature.name in meta for feature in _OF_NUMBERS):
+        return "regression"
+    return "classification" if any(name in meta for name in _OF_CLASSES) else None
+
+
+def read_problem(given: Fields) -> Problem | None:
+    chosen = given.choice("problem", PROBLEMS, None)
+    return next((problem for problem in PROBLEMS if problem == chosen), None)
 
 
 def parse_meta(value: Any, field: str = "meta") -> Meta:
@@ -108,7 +138,9 @@ def parse_meta(value: Any, field: str = "meta") -> Meta:
     value = single(value)
     if value is None or (isinstance(value, list) and not value):  # R writes {} as []
         return {}
-    given = Fields(_from_text(value, field) if isinstance(value, str) else value, field)
+    if isinstance(value, str):
+        value = pairs_from_text(value, field, "n_samples:1000,n_classes:2")
+    given = Fields(value, field)
     meta = {}
     for name in given.values:
         feature = META_FEATURES.get(name)
@@ -121,7 +153,7 @@ def parse_meta(value: Any, field: str = "meta") -> Meta:
     return meta
 
 
-def _from_text(text: str, field: str) -> Mapping[str, Any]:
+def pairs_from_text(text: str, field: str, example: str) -> Mapping[str, Any]:
     try:
         if text.lstrip().startswith("{"):
             return dict(json.loads(text))
@@ -130,8 +162,7 @@ def _from_text(text: str, field: str) -> Mapping[str, Any]:
     except (ValueError, RecursionError):
         raise InputError(
             "invalid_value",
-            f"'{field}' is {show(text)}. Give pairs such as n_samples:1000,n_classes:2, "
-            "or a JSON object.",
+            f"«{field}» is {show(text)}. Give pairs such as {example}, or a JSON object.",
             field,
         ) from None
 

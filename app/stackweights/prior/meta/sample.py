@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from stackweights.core.dataset import Floats, Indices
 from stackweights.core.errors import InputError, show
 from stackweights.core.fields import as_list, single
+from stackweights.prior.meta.labels import read_labels
+from stackweights.prior.meta.names import Problem
 
 MOST_ROWS = 2_000
 MOST_COLUMNS = 256
-_MOST_FRACTIONAL_CLASSES = 20
 _MISSING_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "nat"})
 
 
@@ -29,6 +30,7 @@ class Sample:
     labels: Indices  # [rows], numbered from 0 with no gaps
     class_counts: Indices  # of the whole table
     n_features: int  # of the whole table
+    targets: Floats | None  # [rows] of a regression, whose `labels` are their quartiles
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class _Table:
     declared_categories: frozenset[int] = frozenset()
 
 
-def take_sample(features: Any, labels: Any) -> Sample:
-    table, codes = _open(features), _label_codes(labels)
+def take_sample(features: Any, labels: Any, problem: Problem | None) -> Sample:
+    table, (codes, targets) = _open(features), read_labels(labels, problem)
     if table.n_rows == 0 or len(table.names) == 0:
         _refuse("'features' is empty. Give at least one row and one column.")
     if table.n_rows != len(codes):
@@ -59,7 +61,12 @@ def take_sample(features: Any, labels: Any) -> Sample:
     values, categorical = zip(*(_column(table, int(j), rows) for j in columns), strict=True)
     sampled = np.unique(codes[rows], return_inverse=True)[1]
     return Sample(
-        np.column_stack(values), np.array(categorical), sampled, class_counts, len(table.names)
+        np.column_stack(values),
+        np.array(categorical),
+        sampled,
+        class_counts,
+        len(table.names),
+        None if targets is None else targets[rows],
     )
 
 
@@ -69,8 +76,8 @@ def _some(count: int, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
-def _refuse(message: str, field: str = "features") -> NoReturn:
-    raise InputError("invalid_value", message, field)
+def _refuse(message: str) -> NoReturn:
+    raise InputError("invalid_value", message, "features")
 
 
 def _open(features: Any) -> _Table:
@@ -169,29 +176,3 @@ def _plain(cell: Any) -> Any:
     except OverflowError:
         return math.inf
     return None if math.isnan(number) else number
-
-
-def _label_codes(labels: Any) -> Indices:
-    """Classes numbered in order of appearance, so that their names do not matter."""
-    if hasattr(labels, "columns") and hasattr(labels, "to_numpy"):  # a frame of one column
-        labels = labels.to_numpy()
-    values = labels.to_pylist() if hasattr(labels, "to_pylist") else as_list(labels)
-    codes: dict[Any, int] = {}
-    coded = np.empty(len(values), dtype=np.intp)
-    for row, value in enumerate(values):
-        label = single(value) if isinstance(value, list) else value
-        if not isinstance(label, str | int | float) or label != label:
-            _refuse(
-                f"'labels' has {show(label)} at row {row}. Give every row a label: "
-                "text, a number or a boolean.",
-                "labels",
-            )
-        coded[row] = codes.setdefault(label, len(codes))
-    fractions = [label for label in codes if isinstance(label, float) and not label.is_integer()]
-    if len(fractions) > _MOST_FRACTIONAL_CLASSES:
-        _refuse(
-            f"'labels' has {len(codes):,} distinct values, such as {show(fractions[0])}. "
-            "Give classes, not measurements.",
-            "labels",
-        )
-    return coded

@@ -12,7 +12,6 @@ from stackweights.prior.history import History
 _TREES = 100
 _SMALLEST_LEAF = 3
 _MOST_LEAVES = 128
-_MOST_TARGETS = 50
 _LOGISTIC_SCALE = 1.702  # brings the logistic function within 0.01 of the normal distribution's
 
 
@@ -70,13 +69,14 @@ def fit_forest(vectors: Floats, history: History, seed: int) -> Forest | None:
     """None when too few tasks have scores to split them."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    scored, ranks = _ranks(history)
+    ranks, has_scores = history.ranks()
+    scored = np.flatnonzero(has_scores)
     if len(scored) < 2 * _SMALLEST_LEAF:
         return None
     regressor = ExtraTreesRegressor(
         _TREES, min_samples_leaf=_SMALLEST_LEAF, max_leaf_nodes=_MOST_LEAVES, random_state=seed
     )
-    trees = [one.tree_ for one in regressor.fit(vectors[scored], ranks).estimators_]
+    trees = [one.tree_ for one in regressor.fit(vectors[scored], ranks[scored]).estimators_]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     feature, threshold, left, right = (
@@ -91,19 +91,3 @@ def fit_forest(vectors: Floats, history: History, seed: int) -> Forest | None:
         np.where(is_leaf, own, left + start),
         np.where(is_leaf, own, right + start),
     )
-
-
-def _ranks(history: History) -> tuple[Indices, Floats]:
-    """The tasks with two scores or more, and their [tasks, algorithms] ranks from −1 to 1."""
-    common = history.commonest(_MOST_TARGETS)
-    columns = [np.where(present, scores, np.nan) for scores, present in map(history.scores, common)]
-    scores = np.array(columns).reshape(-1, history.n_tasks).T
-    rivals = (~np.isnan(scores)).sum(axis=1) - 1
-    scored = np.flatnonzero(rivals > 0)
-    scores = scores[scored]
-    absent = np.isnan(scores)
-    ranks = np.zeros_like(scores)
-    for j, column in enumerate(scores.T):
-        ranks[:, j] = np.nansum(np.sign(column[:, None] - scores), axis=1) / rivals[scored]
-    usual = ranks.sum(axis=0) / np.maximum((~absent).sum(axis=0), 1)
-    return scored, np.where(absent, usual, ranks)

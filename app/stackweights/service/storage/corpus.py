@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import sqlalchemy as sa
 
 from stackweights.prior import Prior, Task, shipped_prior
+from stackweights.prior.corpus import is_superseded
 from stackweights.prior.similarity.model import SimilarityModel
 from stackweights.service.storage.corpus_models import insert_model
 from stackweights.service.storage.corpus_tables import (
@@ -16,7 +17,7 @@ from stackweights.service.storage.corpus_tables import (
     count_change,
     similarity_models,
 )
-from stackweights.service.storage.corpus_tasks import insert_tasks, stored_digests
+from stackweights.service.storage.corpus_tasks import insert_tasks, replace_tasks, stored_digests
 from stackweights.service.storage.database import Database
 
 _CHANGES = sa.select(corpus_state.c.changes)
@@ -73,7 +74,8 @@ def _model(connection: sa.Connection, version: int | None) -> SimilarityModel | 
 def seed_corpus(connection: sa.Connection) -> None:
     """Add what the package ships and this database has never been offered.
 
-    The caller keeps other seeders out. A shipped model becomes active only if none is.
+    A shipped task or model that is still as an earlier release left it gives way to this one's.
+    The caller keeps other seeders out.
     """
     shipped = shipped_prior()
     offered = set(connection.scalars(corpus_seeds.select()))
@@ -85,7 +87,12 @@ def seed_corpus(connection: sa.Connection) -> None:
     connection.execute(corpus_seeds.insert(), [{"key": key} for key in [*tasks, *models]])
     stored = stored_digests(connection)
     insert_tasks(connection, [task for task in tasks.values() if task.name not in stored])
+    newer = [t for t in shipped.tasks if is_superseded(stored.get(t.name), t.name, t.digest)]
+    replace_tasks(connection, newer)
     if models:
         version = insert_model(connection, shipped.model)
-        vacant = corpus_state.c.active_version.is_(None)
-        connection.execute(corpus_state.update().where(vacant).values(active_version=version))
+        # Once a user has trained a version, even the first one may be active by their choice.
+        all_shipped = version - 1 == sum(key.startswith("model:") for key in offered)
+        active = corpus_state.c.active_version
+        untouched = sa.or_(active.is_(None), active == version - 1 if all_shipped else sa.false())
+        connection.execute(corpus_state.update().where(untouched).values(active_version=version))

@@ -1,11 +1,12 @@
 """The versions of the similarity model."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 
 from stackweights.core.errors import ConflictError, NotFoundError, show
+from stackweights.prior.answers import SimilarityVersion
 from stackweights.prior.meta.names import META_VERSION
 from stackweights.prior.similarity.model import SimilarityModel
 from stackweights.service.storage.corpus_tables import (
@@ -21,6 +22,8 @@ _LISTING = sa.select(
     similarity_models.c.summary,
     sa.select(corpus_state.c.active_version).scalar_subquery().label("active_version"),
 )
+# What summaries of release 0.1.0 leave unsaid.
+_BEFORE_TEACHING = {"taught_by": "domains", "regression_tasks": 0}
 
 
 def insert_model(connection: sa.Connection, model: SimilarityModel) -> int:
@@ -36,7 +39,7 @@ def insert_model(connection: sa.Connection, model: SimilarityModel) -> int:
     return version
 
 
-def save_model(database: Database, model: SimilarityModel, activate: bool) -> dict[str, Any]:
+def save_model(database: Database, model: SimilarityModel, activate: bool) -> SimilarityVersion:
     with changing_corpus(database) as connection:
         version = insert_model(connection, model)
         if activate:
@@ -44,7 +47,7 @@ def save_model(database: Database, model: SimilarityModel, activate: bool) -> di
         return _describe(connection, version)
 
 
-def activate_model(database: Database, version: int) -> dict[str, Any]:
+def activate_model(database: Database, version: int) -> SimilarityVersion:
     with changing_corpus(database) as connection:
         described = _describe(connection, version)
         if described["meta_version"] != META_VERSION:
@@ -55,22 +58,22 @@ def activate_model(database: Database, version: int) -> dict[str, Any]:
                 "version",
             )
         connection.execute(corpus_state.update().values(active_version=version))
-    return described | {"active": True}
+        return _describe(connection, version)
 
 
-def describe_model(database: Database, version: int) -> dict[str, Any]:
+def describe_model(database: Database, version: int) -> SimilarityVersion:
     with database.read() as connection:
         return _describe(connection, version)
 
 
-def list_models(database: Database) -> list[dict[str, Any]]:
+def list_models(database: Database) -> list[SimilarityVersion]:
     """The newest first."""
     with database.read() as connection:
         rows = connection.execute(_LISTING.order_by(similarity_models.c.version.desc()))
         return [_summary(row) for row in rows]
 
 
-def _describe(connection: sa.Connection, version: int) -> dict[str, Any]:
+def _describe(connection: sa.Connection, version: int) -> SimilarityVersion:
     wanted = similarity_models.c.version == version if 0 < version < 2**31 else sa.false()
     row = connection.execute(_LISTING.where(wanted)).first()
     if row is None:
@@ -83,10 +86,10 @@ def _describe(connection: sa.Connection, version: int) -> dict[str, Any]:
     return _summary(row)
 
 
-def _summary(row: "sa.Row[*tuple[Any, ...]]") -> dict[str, Any]:
-    return {
+def _summary(row: "sa.Row[*tuple[Any, ...]]") -> SimilarityVersion:
+    version = {
         "version": row.version,
         "active": row.version == row.active_version,
         "created_at": row.created_at.isoformat(),
-        **json.loads(row.summary),
     }
+    return cast(SimilarityVersion, version | _BEFORE_TEACHING | json.loads(row.summary))

@@ -6,7 +6,9 @@ from typing import Literal
 import sqlalchemy as sa
 
 from stackweights.core.errors import ConflictError, InputError, NotFoundError, show, show_all
-from stackweights.prior.tasks import Task, check_name
+from stackweights.prior.corpus import is_superseded
+from stackweights.prior.task_fields import check_name
+from stackweights.prior.tasks import Task
 from stackweights.service.storage.corpus_tables import changing_corpus, corpus_tasks
 from stackweights.service.storage.database import Database
 
@@ -17,6 +19,13 @@ def insert_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
     if tasks:
         rows = [{"name": t.name, "digest": t.digest, "task": t.to_json()} for t in tasks]
         connection.execute(corpus_tasks.insert(), rows)
+
+
+def replace_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
+    if tasks:
+        doomed = corpus_tasks.delete().where(corpus_tasks.c.name == sa.bindparam("old"))
+        connection.execute(doomed, [{"old": task.name} for task in tasks])
+        insert_tasks(connection, tasks)
 
 
 def stored_digests(connection: sa.Connection) -> dict[str, str]:
@@ -61,14 +70,21 @@ def import_tasks(
     database: Database,
     tasks: Sequence[Task],
     on_conflict: OnConflict,
-    fix: str = "Set 'on_conflict' to 'replace' or 'skip'.",
+    fix: str = "Set «on_conflict» to 'replace' or 'skip'.",
 ) -> dict[str, int]:
-    """Store all of them or none, and count what happened. An identical task is no conflict."""
-    digests = [task.digest for task in tasks]
+    """Store all of them or none, and count what happened.
+
+    An identical task is no conflict, nor is an earlier release's edition of a shipped one.
+    """
     with changing_corpus(database) as connection:
         stored = stored_digests(connection)
         new = [task for task in tasks if task.name not in stored]
-        differing = [t for t, d in zip(tasks, digests, strict=True) if stored.get(t.name, d) != d]
+        differing = [
+            task
+            for task in tasks
+            if stored.get(task.name, task.digest) != task.digest
+            and not is_superseded(task.digest, task.name, stored[task.name])
+        ]
         if differing and on_conflict == "error":
             raise ConflictError(
                 "task_exists",
@@ -77,10 +93,8 @@ def import_tasks(
                 "on_conflict",
             )
         replaced = differing if on_conflict == "replace" else []
-        if replaced:
-            doomed = corpus_tasks.delete().where(corpus_tasks.c.name == sa.bindparam("old"))
-            connection.execute(doomed, [{"old": task.name} for task in replaced])
-        insert_tasks(connection, new + replaced)
+        replace_tasks(connection, replaced)
+        insert_tasks(connection, new)
     return {
         "added": len(new),
         "replaced": len(replaced),

@@ -3,9 +3,10 @@
 import math
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from stackweights.prior.meta.names import META_FEATURES, META_VERSION
+from stackweights.prior.answers import MetaAnswer
+from stackweights.prior.meta.names import FEATURES_OF, META_VERSION, Problem
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService
 from stackweights.service.api.openapi import documented_body
@@ -33,13 +34,7 @@ class MetaFeatureList(BaseModel):
 class MetaRequest(schemas.PriorRequest):
     features: schemas.Features
     labels: schemas.Labels
-
-
-class MetaAnswer(BaseModel):
-    meta: dict[str, float] = Field(description="One that the table does not define is left out.")
-    meta_pca: dict[str, float] = Field(description="Of the PCA-reduced copy, for `POST /tasks`.")
-    meta_version: schemas.MetaVersion
-    warnings: list[schemas.PriorWarning]
+    problem: schemas.ProblemName = None
 
 
 @router.get(
@@ -48,7 +43,7 @@ class MetaAnswer(BaseModel):
     dependencies=[requires("read")],
     response_model=MetaFeatureList,
 )
-async def list_meta_features() -> Response:
+async def list_meta_features(problem: Problem = "classification") -> Response:
     items = [
         {
             "name": one.name,
@@ -57,7 +52,7 @@ async def list_meta_features() -> Response:
             "minimum": one.minimum,
             "maximum": one.maximum if math.isfinite(one.maximum) else None,
         }
-        for one in META_FEATURES.values()
+        for one in FEATURES_OF[problem]
     ]
     return json_response({"items": items, "total": len(items), "meta_version": META_VERSION})
 

@@ -1,11 +1,11 @@
 """Schemas that the prior's routes share. They document; `prior/` does the checking."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from stackweights.prior import SIMILARITIES
-from stackweights.prior.meta.names import META_FEATURES, META_VERSION
+from stackweights.prior.meta.names import META_FEATURES, META_VERSION, Problem
 
 _Cell = float | str | bool | None
 
@@ -25,6 +25,9 @@ Features = Annotated[
     Field(description="Raw features: `[sample][feature]`, records, or columns by name."),
 ]
 Labels = Annotated[list[str | int | float | bool], Field(description="One per row of `features`.")]
+ProblemName = Annotated[
+    Problem | None, Field(description="Default: as the labels, `meta` or `metric` imply.")
+]
 
 SIZES = {"n_samples": 1000, "n_features": 24, "n_classes": 2}
 RAW_TABLE = {
@@ -38,7 +41,7 @@ RAW_TABLE = {
     ],
     "labels": ["ham", "ham", "ham", "spam", "spam", "spam"],
 }
-TABLE_FORM: dict[str, Any] = {
+TABLE_FORM = {
     "file": {"type": "string", "format": "binary", "description": "A table: CSV, Parquet or ARFF."},
     "label_column": {"type": "string", "description": "Default: a usual name, or the last column."},
     "options": {"type": "string", "description": "The other fields, as JSON."},
@@ -47,13 +50,3 @@ TABLE_FORM: dict[str, Any] = {
 
 class PriorRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
-
-
-class PriorWarning(BaseModel):
-    code: str
-    message: str
-
-
-class SimilarityUsed(BaseModel):
-    name: SimilarityName
-    version: int | None = Field(description="Of the similarity model; null for `uniform`.")

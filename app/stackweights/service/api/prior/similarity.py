@@ -1,14 +1,12 @@
 """`/similarity-models`: the trained versions. `/similarity`: how alike two tasks are."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from stackweights.core.fields import Fields
-from stackweights.prior.queries import answer_similarity
+from stackweights.prior.answers import SimilarityAnswer, SimilarityVersion
 from stackweights.prior.similarity.model import LARGEST_SEED
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService, PageOffset, PageSize
@@ -17,8 +15,8 @@ from stackweights.service.api.prior import schemas, work
 from stackweights.service.api.receiving import JsonFields, RequestBody, read_with, while_connected
 from stackweights.service.api.responses import json_response
 from stackweights.service.bodies.request_fields import read_fields
+from stackweights.service.operations import advising, corpus
 from stackweights.service.storage import corpus_models
-from stackweights.service.storage.corpus import load_prior
 
 router = APIRouter(tags=["corpus"])
 
@@ -28,36 +26,6 @@ _Version = Annotated[int, Path(examples=[1])]
 class TrainingRequest(schemas.PriorRequest):
     activate: bool = Field(False, description="Serve the new version at once.")
     seed: int = Field(0, ge=0, le=LARGEST_SEED)
-
-
-class MlpuSummary(BaseModel):
-    gamma: list[float] = Field(description="The weight of each principal axis in the distance.")
-    mu: float
-    positive_pairs: int
-    unlabelled_pairs: int
-    status: str
-    objective: float
-    gap: float
-    iterations: int
-
-
-class ForestSummary(BaseModel):
-    trees: int
-    nodes: int
-
-
-class SimilarityVersion(BaseModel):
-    version: int
-    active: bool
-    created_at: datetime
-    tasks: int = Field(description="How many it was trained on.")
-    seed: int
-    meta_version: schemas.MetaVersion
-    similarities: list[str] = Field(description="Those it serves; `uniform` stands in for others.")
-    meta_features: list[str] = Field(description="Those that varied among the tasks.")
-    mlpu: MlpuSummary | None
-    forest: ForestSummary | None
-    warnings: list[schemas.PriorWarning]
 
 
 class SimilarityVersionPage(BaseModel):
@@ -70,12 +38,6 @@ class SimilarityRequest(schemas.PriorRequest):
     b: schemas.MetaVector
     similarity: schemas.SimilarityName = "mlpu"
     meta_version: schemas.MetaVersion | None = None
-
-
-class SimilarityAnswer(BaseModel):
-    score: float = Field(description="From 0 to 1. Compare it only within one similarity.")
-    similarity: schemas.SimilarityUsed
-    warnings: list[schemas.PriorWarning]
 
 
 @router.get(
@@ -107,15 +69,15 @@ _TRAINING_BODY["requestBody"]["required"] = False
     openapi_extra=_TRAINING_BODY,
 )
 async def train_version(request: Request, body: RequestBody, service: CurrentService) -> Response:
-    """A version holds the scaler of the meta-features, MLPU and the forest."""
+    """A version holds the scalers of the meta-features, MLPU and the forest."""
     fields = {}
     if body.content:
         fields = dict(await read_with(request, service, read_fields, body, service.limits))
-    given = Fields(fields, "", ("activate", "seed"))
-    activate, seed = given.flag("activate", False), given.integer("seed", 0, maximum=LARGEST_SEED)
-    training = service.fits.run(work.train_model, service.settings.database_url, seed)
+    asked = corpus.read_training(fields)
+    training = service.fits.run(work.train_model, service.settings.database_url, asked.seed)
     model = await while_connected(request, training)
-    saved = await run_in_threadpool(corpus_models.save_model, service.database, model, activate)
+    save = corpus_models.save_model
+    saved = await run_in_threadpool(save, service.database, model, asked.activate)
     return json_response(saved, 201, {"Location": f"/similarity-models/{saved['version']}"})
 
 
@@ -150,4 +112,4 @@ def activate_version(version: _Version, service: CurrentService) -> Response:
     ),
 )
 def score_similarity(fields: JsonFields, service: CurrentService) -> Response:
-    return json_response(answer_similarity(load_prior(service.database), fields))
+    return json_response(advising.compare_tasks(service.database, fields))

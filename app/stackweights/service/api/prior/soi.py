@@ -1,32 +1,37 @@
 """`/soi`: which algorithms beat which on similar tasks. `/algorithms`: their names."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from stackweights.core.errors import InputError, Notice
+from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
-from stackweights.prior import SIMILARITIES, answer_soi
-from stackweights.prior.queries import list_algorithms, split_commas
+from stackweights.prior import SIMILARITIES
+from stackweights.prior.answers import Algorithm, SoiAnswer
+from stackweights.prior.meta.names import PROBLEMS
+from stackweights.prior.question import split_commas
 from stackweights.service.api.access import requires
-from stackweights.service.api.context import CurrentService, Service
+from stackweights.service.api.context import CurrentService
 from stackweights.service.api.openapi import documented_body
 from stackweights.service.api.prior import schemas, work
 from stackweights.service.api.receiving import RequestBody, while_connected
 from stackweights.service.api.responses import json_response
 from stackweights.service.bodies.request_fields import read_fields
-from stackweights.service.storage.corpus import load_prior
+from stackweights.service.operations.advising import known_algorithms, order_algorithms
 
 router = APIRouter(tags=["prior"])
 
 _ALGORITHMS = "Names as you write them, such as `rf` or `lgbm_v2`. Default: the 30 commonest."
 _EXCLUDE = "Tasks or families to leave out of the sums."
-_METRIC = "Use only results in this metric. Default: each task's own."
+_METRIC = "Use only results in it. Default: each task's own; with `observed`, accuracy."
 _TRIPLES = "Orders of three algorithms to rate. Default: those adjacent in the ranking."
+_OBSERVED = "The scores in `metric` that algorithms already have on this task."
+_FAMILY = "Keep to the tasks of this family, with the fits learned under that name."
+_DOMAIN = "Keep to the tasks of this domain."
+_LEARNED = "Count the fits that the service has learned, too."
 _EXAMPLE_ALGORITHMS = ["random_forest", "svm_rbf", "decision_tree"]
 
 
@@ -35,50 +40,16 @@ class SoiRequest(schemas.PriorRequest):
     meta_version: schemas.MetaVersion | None = None
     features: schemas.Features | None = None
     labels: schemas.Labels | None = None
+    problem: schemas.ProblemName = None
     algorithms: list[str] | None = Field(None, description=_ALGORITHMS)
+    observed: dict[str, float | None] | None = Field(None, description=_OBSERVED)
     similarity: schemas.SimilarityName = "mlpu"
     exclude: list[str] | None = Field(None, description=_EXCLUDE)
+    family: str | None = Field(None, description=_FAMILY)
+    domain: str | None = Field(None, description=_DOMAIN)
+    learned: bool = Field(False, description=_LEARNED)
     metric: str | None = Field(None, description=_METRIC)
     triples: list[tuple[str, str, str]] | None = Field(None, description=_TRIPLES)
-
-
-class AlgorithmOrdering(BaseModel):
-    better: str
-    worse: str
-    reliability: float = Field(description="Q: the weighted share of wins, less that of losses.")
-    margin: float | None = Field(description="The expected lead of `better`, in `metric`.")
-    metric: str | None
-    tasks: int = Field(description="How many tasks compare the two.")
-    effective_tasks: float = Field(description="How many equally weighted tasks they are worth.")
-
-
-class Triple(BaseModel):
-    order: list[str]
-    reliability: float | None = Field(description="The weighted share of tasks with that order.")
-    tasks: int
-
-
-class Neighbour(BaseModel):
-    task: str
-    similarity: float
-
-
-class SoiAnswer(BaseModel):
-    orderings: list[AlgorithmOrdering] = Field(description="The most reliable first.")
-    ranking: list[str] = Field(description="The best first, with no cycles.")
-    triples: list[Triple]
-    neighbours: list[Neighbour] = Field(description="The most similar tasks; none for `uniform`.")
-    algorithms: dict[str, str | None] = Field(description="What each given name was taken for.")
-    similarity: schemas.SimilarityUsed
-    state: str = Field(description="A digest of the corpus and the active similarity model.")
-    warnings: list[schemas.PriorWarning]
-
-
-class Algorithm(BaseModel):
-    name: str
-    aliases: list[str]
-    variant_of: str | None = Field(description="The built-in algorithm that its results count for.")
-    tasks: int
 
 
 class AlgorithmList(BaseModel):
@@ -88,6 +59,7 @@ class AlgorithmList(BaseModel):
 
 _TEXT = {"type": "string"}
 _NAMES = {"type": "array", "items": _TEXT}
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "meta": {
         "description": "`name:value` pairs, or a JSON object.",
@@ -99,11 +71,19 @@ _PARAMETERS: dict[str, dict[str, Any]] = {
         "schema": _NAMES,
         "example": _EXAMPLE_ALGORITHMS,
     },
+    "observed": {"description": f"{_OBSERVED} As in `rf:0.81,lr:0.79`.", "schema": _TEXT},
+    "problem": {
+        "description": "Default: as `meta` or `metric` imply.",
+        "schema": _TEXT | {"enum": [*PROBLEMS]},
+    },
     "similarity": {
         "description": "How tasks are weighed.",
         "schema": _TEXT | {"enum": [*SIMILARITIES], "default": "mlpu"},
     },
     "exclude": {"description": _EXCLUDE, "schema": _NAMES},
+    "family": {"description": _FAMILY, "schema": _TEXT},
+    "domain": {"description": _DOMAIN, "schema": _TEXT},
+    "learned": {"description": _LEARNED, "schema": {"type": "boolean"}},
     "metric": {"description": _METRIC, "schema": _TEXT},
     "triples": {"description": f"{_TRIPLES} Each as `a>b>c`.", "schema": _NAMES},
     "meta_version": {"description": "Of the extractor of `meta`.", "schema": {"type": "integer"}},
@@ -125,7 +105,7 @@ def get_soi(request: Request, service: CurrentService) -> Response:
     query = request.query_params
     names = Fields(query, "", _PARAMETERS).values
     fields = {name: _read_parameter(name, query.getlist(name)) for name in names}
-    return _answer(service, fields, [])
+    return json_response(order_algorithms(service.database, fields))
 
 
 def _read_parameter(name: str, texts: list[str]) -> Any:
@@ -135,6 +115,8 @@ def _read_parameter(name: str, texts: list[str]) -> Any:
         raise InputError("repeated_key", f"'{name}' is given twice. Give it once.", name)
     if name == "meta_version" and re.fullmatch("[0-9]{1,9}", texts[0]):
         return int(texts[0])
+    if name == "learned":
+        return _FLAGS.get(texts[0].lower(), texts[0] or None)
     return texts[0] or None
 
 
@@ -147,6 +129,7 @@ def _read_parameter(name: str, texts: list[str]) -> Any:
         SoiRequest,
         {
             "sizes": {"meta": schemas.SIZES, "algorithms": _EXAMPLE_ALGORITHMS},
+            "what to try next": {"meta": schemas.SIZES, "observed": {"rf": 0.81, "lr": 0.79}},
             "raw data": schemas.RAW_TABLE | {"algorithms": ["rf", "lgbm_v2", "LogisticRegression"]},
         },
         npz=True,
@@ -155,18 +138,14 @@ def _read_parameter(name: str, texts: list[str]) -> Any:
 )
 async def post_soi(request: Request, body: RequestBody, service: CurrentService) -> Response:
     """As `GET /soi`. Entries of `meta` overrule those computed from `features` and `labels`."""
+    database = service.database
     if body.is_small_json:
         fields = await run_in_threadpool(read_fields, body, service.limits)
         if fields.get("features") is None:
-            return await run_in_threadpool(_answer, service, fields, [])
+            return json_response(await run_in_threadpool(order_algorithms, database, fields))
     reading = service.readers.run(work.read_question, body, service.limits)
-    return await run_in_threadpool(_answer, service, *await while_connected(request, reading))
-
-
-def _answer(service: Service, fields: Mapping[str, Any], warnings: list[Notice]) -> Response:
-    answer = answer_soi(load_prior(service.database), fields)
-    answer["warnings"][:0] = [warning.to_dict() for warning in warnings]
-    return json_response(answer)
+    reduced, warnings = await while_connected(request, reading)
+    return json_response(await run_in_threadpool(order_algorithms, database, reduced, warnings))
 
 
 @router.get(
@@ -177,5 +156,5 @@ def _answer(service: Service, fields: Mapping[str, Any], warnings: list[Notice])
 )
 def get_algorithms(service: CurrentService) -> Response:
     """The built-in ones, then every other name that a stored task has a result for."""
-    items = list_algorithms(load_prior(service.database))
+    items = known_algorithms(service.database)
     return json_response({"items": items, "total": len(items)})

@@ -7,17 +7,16 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from stackweights.core.errors import Notice, show
-from stackweights.core.fields import Fields
-from stackweights.prior.tasks import Task, export_tasks, parse_task
+from stackweights.core.errors import Notice
+from stackweights.prior.tasks import export_tasks
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService, PageOffset, PageSize
 from stackweights.service.api.openapi import documented_body
 from stackweights.service.api.prior import schemas, work
 from stackweights.service.api.receiving import JsonFields, RequestBody, read_with
 from stackweights.service.api.responses import json_response
+from stackweights.service.operations import corpus
 from stackweights.service.storage import corpus_tasks
-from stackweights.service.storage.corpus import load_prior
 
 router = APIRouter(tags=["corpus"])
 
@@ -49,12 +48,14 @@ class TaskContent(Measurement):
     """Give `results` for two algorithms or more, or `orderings`, or both."""
 
     family: str | None = Field(None, description="Shared by tasks made from the same source data.")
-    domain: str | None = Field(None, description="MLPU learns that tasks of a domain are alike.")
+    domain: str | None = Field(None, description="Such as `finance`; `/soi` can keep to one.")
     orderings: list[GivenOrdering] = Field([], description="Wins that are known without scores.")
     other_metrics: list[Measurement] = Field([], description="For `/soi` with `metric`.")
     meta: schemas.MetaVector | None = None
     meta_pca: schemas.MetaVector | None = None
     meta_version: schemas.MetaVersion | None = None
+    problem: schemas.ProblemName = None
+    learned: bool = Field(False, description="From a fit: it counts only for those who ask.")
 
 
 class NamedTask(TaskContent):
@@ -62,7 +63,7 @@ class NamedTask(TaskContent):
 
 
 class SavedTask(NamedTask):
-    warnings: list[schemas.PriorWarning]
+    warnings: list[Notice]
 
 
 class TaskPage(BaseModel):
@@ -80,7 +81,7 @@ class ImportAnswer(BaseModel):
     replaced: int
     skipped: int
     unchanged: int = Field(description="Tasks that were already stored exactly so.")
-    warnings: list[schemas.PriorWarning]
+    warnings: list[Notice]
 
 
 @router.get(
@@ -94,7 +95,7 @@ def list_tasks(
     domain: _Filter = None,
 ) -> Response:
     """By name."""
-    tasks = load_prior(service.database).select(family, domain)
+    tasks = corpus.list_tasks(service.database, family, domain)
     items = [task.to_dict() for task in tasks[offset : offset + limit]]
     return json_response({"items": items, "total": len(tasks)})
 
@@ -115,9 +116,7 @@ def list_tasks(
 )
 def add_task(fields: JsonFields, service: CurrentService) -> Response:
     """It counts in the next `/soi` and the next fit, with no training."""
-    task, warnings = parse_task(fields)
-    corpus_tasks.add_task(service.database, task)
-    return _saved(task, warnings, 201)
+    return _saved(corpus.add_task(service.database, fields))
 
 
 @router.get(
@@ -127,7 +126,7 @@ def add_task(fields: JsonFields, service: CurrentService) -> Response:
     response_model=TaskExport,
 )
 def export(service: CurrentService, family: _Filter = None, domain: _Filter = None) -> Response:
-    return json_response(export_tasks(load_prior(service.database).select(family, domain)))
+    return json_response(export_tasks(corpus.list_tasks(service.database, family, domain)))
 
 
 @router.post(
@@ -174,11 +173,7 @@ def get_task(name: _Name, service: CurrentService) -> Response:
 )
 def put_task(name: _Name, fields: JsonFields, service: CurrentService) -> Response:
     """A `name` in the body must be the one in the path."""
-    given = Fields(fields, "")
-    if given.text("name", name).strip() != name.strip():
-        given.refuse("name", f"The path names {show(name)}. Make them agree, or leave it out.")
-    task, warnings = parse_task({**fields, "name": name})
-    return _saved(task, warnings, 200 if corpus_tasks.put_task(service.database, task) else 201)
+    return _saved(corpus.put_task(service.database, name, fields))
 
 
 @router.delete(
@@ -192,6 +187,7 @@ def delete_task(name: _Name, service: CurrentService) -> None:
     corpus_tasks.delete_tasks(service.database, [name])
 
 
-def _saved(task: Task, warnings: list[Notice], status: int) -> Response:
-    answer = task.to_dict() | {"warnings": [warning.to_dict() for warning in warnings]}
-    return json_response(answer, status, {"Location": f"/tasks/{quote(task.name, safe='')}"})
+def _saved(saved: corpus.Saved) -> Response:
+    answer = saved.task.to_dict() | {"warnings": [one.to_dict() for one in saved.warnings]}
+    location = f"/tasks/{quote(saved.task.name, safe='')}"
+    return json_response(answer, 201 if saved.is_new else 200, {"Location": location})

@@ -1,4 +1,4 @@
-"""The prior's heavy work, which runs in a pool's process when it may be slow."""
+"""From bodies to the prior's slow operations. These run in a pool's process."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,16 +6,16 @@ from typing import Any
 from stackweights.core.errors import InputError, Notice
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
-from stackweights.prior import Task, compute_meta, compute_meta_pca
-from stackweights.prior.meta.names import META_VERSION
-from stackweights.prior.queries import SOI_FIELDS, read_meta, split_commas
-from stackweights.prior.similarity.model import SimilarityModel, train_similarity
-from stackweights.prior.tasks import parse_tasks
+from stackweights.prior import Task
+from stackweights.prior.answers import MetaAnswer
+from stackweights.prior.question import split_commas
+from stackweights.prior.similarity.model import SimilarityModel
+from stackweights.prior.task_fields import parse_tasks
 from stackweights.service.bodies.body import Body
 from stackweights.service.bodies.json_text import decode_json
 from stackweights.service.bodies.request_fields import decompress, read_fields, read_upload
 from stackweights.service.jobs import process
-from stackweights.service.storage.corpus import load_prior
+from stackweights.service.operations import advising, corpus
 
 _TABLE_OPTIONS = ("label_column", "decimal", "encoding")
 _LISTS = ("algorithms", "exclude", "triples")
@@ -46,23 +46,13 @@ def _read_table(body: Body, limits: Limits) -> tuple[Mapping[str, Any], list[Not
     return fields | {"features": table.features, "labels": table.labels}, table.warnings
 
 
-def read_question(body: Body, limits: Limits) -> tuple[dict[str, Any], list[Notice]]:
-    """The fields of `POST /soi`, with any raw data reduced to `meta`."""
+def read_question(body: Body, limits: Limits) -> tuple[Mapping[str, Any], list[Notice]]:
     fields, warnings = _read_table(body, limits)
-    meta = read_meta(Fields(fields, "", SOI_FIELDS))
-    return {**fields, "meta": meta, "features": None, "labels": None}, warnings
+    return advising.without_table(fields), warnings
 
 
-def describe_table(body: Body, limits: Limits) -> dict[str, Any]:
-    fields, warnings = _read_table(body, limits)
-    Fields(fields, "", ("features", "labels")).require("features", "labels")
-    table = fields["features"], fields["labels"]
-    return {
-        "meta": compute_meta(*table),
-        "meta_pca": compute_meta_pca(*table),
-        "meta_version": META_VERSION,
-        "warnings": [warning.to_dict() for warning in warnings],
-    }
+def describe_table(body: Body, limits: Limits) -> MetaAnswer:
+    return advising.describe_table(*_read_table(body, limits))
 
 
 def read_export(body: Body, limits: Limits) -> tuple[list[Task], list[Notice]]:
@@ -70,4 +60,4 @@ def read_export(body: Body, limits: Limits) -> tuple[list[Task], list[Notice]]:
 
 
 def train_model(database_url: str, seed: int) -> SimilarityModel:
-    return train_similarity(load_prior(process.database(database_url)).tasks, seed)
+    return corpus.train_model(process.database(database_url), seed)
