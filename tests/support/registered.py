@@ -9,7 +9,7 @@ METRIC_NAMES = (
     *(
         name
         for name, kind in metrics_of(["classification"]).items()
-        if not required_parameters(kind)
+        if kind.is_always_reported and not required_parameters(kind)
     ),
     "recall_at_fpr",
 )

@@ -8,6 +8,8 @@ from stackweights.core.errors import InputError, show, suggest
 from stackweights.core.fields import Fields, single
 from stackweights.core.validation import checked
 from stackweights.metrics.metric import METRICS, Metric
+from stackweights.metrics.users.adapter import FunctionMetric
+from stackweights.metrics.users.declaration import Metric as UsersMetric
 
 
 def metrics_of(problems: Sequence[str]) -> dict[str, type[Metric]]:
@@ -36,8 +38,17 @@ def name_in(given: object) -> object:
 
 
 def read_metric(given: object, problems: Sequence[str] = ("classification",)) -> Metric:
-    """`given` is a name, or an object with `name` and parameters."""
+    """`given` is a name, an object with `name` and parameters, or a user's function."""
     given = single(given)
+    if isinstance(given, UsersMetric):
+        return FunctionMetric(given, problems[0])
+    if callable(given):
+        raise InputError(
+            "invalid_value",
+            "«metric» is a function or a scorer. Give a metric's name, or wrap a function of "
+            "(y_true, y_pred) as stackweights.Metric(function, higher_is_better=..., needs=...).",
+            "metric",
+        )
     if not isinstance(given, Mapping):
         return _with_parameters(_find(given, "metric", problems), {})
     Fields(given, "metric").require("name")

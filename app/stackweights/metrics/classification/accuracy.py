@@ -14,7 +14,14 @@ from stackweights.metrics.metric import METRICS
 @METRICS.add
 class Accuracy(TotalsMetric):
     name = title = "accuracy"
-    aliases = ("acc", "accuracy_score")
+    aliases = (
+        "acc",
+        "accuracy_score",
+        "f1_micro",
+        "precision_micro",
+        "recall_micro",
+        "recall_weighted",
+    )
 
     def score_totals(self, hits: Floats, true: Floats, called: Floats, positive: int) -> Floats:
         return ratio(hits.sum(axis=-1), true.sum(axis=-1))

@@ -11,7 +11,7 @@ from stackweights.metrics.metric import METRICS
 class BalancedAccuracy(TotalsMetric):
     name = "balanced_accuracy"
     title = "balanced accuracy"
-    aliases = ("balanced_accuracy_score", "recall_macro")
+    aliases = ("bacc", "balanced_accuracy_score", "recall_macro")
 
     def score_totals(self, hits: Floats, true: Floats, called: Floats, positive: int) -> Floats:
         return ratio(ratio(hits, true).sum(axis=-1), (true > 0).sum(axis=-1))

@@ -18,7 +18,7 @@ class F1(TotalsMetric):
 
     def score_totals(self, hits: Floats, true: Floats, called: Floats, positive: int) -> Floats:
         per_class = ratio((1 + self.beta**2) * hits, self.beta**2 * true + called)
-        if hits.shape[-1] == 2:
+        if hits.shape[-1] == 2 and self.is_for_positive_class:
             return per_class[..., positive]
         return ratio(per_class.sum(axis=-1), (true + called > 0).sum(axis=-1))
 
@@ -30,7 +30,7 @@ class F1(TotalsMetric):
     def _best_guess(self, truth: Labelled) -> float:
         """What guessing reaches. Always naming the commonest class would score below noise."""
         shares = np.bincount(truth.labels, truth.weights, truth.target.width)
-        if len(shares) > 2:
+        if len(shares) > 2 or not self.is_for_positive_class:
             return 1 / int(np.count_nonzero(shares))
         share = shares[truth.target.positive]
         return float((1 + self.beta**2) * share / (self.beta**2 * share + 1))

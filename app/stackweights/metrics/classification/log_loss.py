@@ -17,7 +17,15 @@ LOG_LOSS_FLOOR = 1e-15
 class LogLoss(MeanOfRows):
     name = "log_loss"
     title = "log loss"
-    aliases = ("logloss", "neg_log_loss", "cross_entropy", "nll")
+    aliases = (
+        "logloss",
+        "neg_log_loss",
+        "cross_entropy",
+        "nll",
+        "mlogloss",
+        "binary_logloss",
+        "multi_logloss",
+    )
     higher_is_better = False
     needs = "probabilities"
     rewards_calibration = True

@@ -11,7 +11,7 @@ from stackweights.metrics.ranking import RankingMetric
 class RocAuc(RankingMetric):
     name = "roc_auc"
     title = "ROC AUC"
-    aliases: tuple[str, ...] = ("auc", "auroc", "roc_auc_score", "roc_auc_ovr")
+    aliases: tuple[str, ...] = ("auc", "auroc", "roc_auc_score", "roc_auc_ovr", "roc_auc_ovr_macro")
 
     def score_counts(self, hits: Floats, false_alarms: Floats) -> float:
         recall, fpr = hits / hits[-1], false_alarms / false_alarms[-1]

@@ -1,0 +1,1 @@
+"""A metric that the user gives as a function."""
