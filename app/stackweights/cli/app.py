@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from stackweights.cli import prior, service
+from stackweights.cli import prior, registry, service
 from stackweights.cli.console import say
 from stackweights.cli.demo import demo
 from stackweights.cli.fit import fit, wait
@@ -20,6 +20,7 @@ def build_app() -> typer.Typer:
     app.command(cls=FitCommand)(fit)
     for command in (predict, export, wait):
         app.command()(command)
+    registry.register(app)
     service.register(app)
     prior.register(app)
     return app

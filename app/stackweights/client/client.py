@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from stackweights.client.connection import Connection
 from stackweights.client.encoding import JSON, NPZ, encode_json, encode_npz, name_listed_models
 from stackweights.client.jobs import Job, Progress
-from stackweights.client.resources import Combiners, Record, SimilarityModels, Tasks
+from stackweights.client.resources import Aliases, Combiners, Record, SimilarityModels, Tasks
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Expected, Floats
-from stackweights.core.errors import StackweightsError
-from stackweights.core.fields import Fields
+from stackweights.core.errors import InputError, StackweightsError
+from stackweights.core.fields import Fields, as_list
 from stackweights.fitting.options import FIELD_NAMES, takes_fit_options
 from stackweights.fitting.result import FitResult
 from stackweights.inputs.by_model import read_model_names
@@ -46,6 +46,7 @@ class Client:
             options.integer("retries", 0, maximum=1_000),
         )
         self.combiners = Combiners(self._connection)
+        self.aliases = Aliases(self._connection)
         self.tasks = Tasks(self._connection)
         self.similarity_models = SimilarityModels(self._connection)
 
@@ -90,8 +91,9 @@ class Client:
         threshold: float | None = None,
         layout: str | None = None,
     ) -> NDArray[Any]:
-        """[n] labels from a combiner, or from the stored one with this id."""
-        return self.predict_with_proba(combiner, scores, threshold=threshold, layout=layout)[0]
+        """The labels or numbers, from a combiner or the stored one with this id or reference."""
+        answer = self._predict(combiner, scores, threshold=threshold, layout=layout)
+        return _labels_of(answer) if "labels" in answer else _floats(answer["predictions"])
 
     def predict_proba(
         self, combiner: Combiner | str, scores: Any, *, layout: str | None = None
@@ -108,20 +110,11 @@ class Client:
         layout: str | None = None,
     ) -> tuple[NDArray[Any], Floats]:
         """The labels and the probabilities, from one request."""
-        check_indexes_agree({"scores": scores})
-        if _starts_with_array(scores):
-            known = self.combiners.get(combiner).combiner if isinstance(combiner, str) else combiner
-            scores = name_listed_models(scores, layout, Expected((), 0, known.models))
-        fields = {
-            "combiner": combiner.to_dict() if isinstance(combiner, Combiner) else combiner,
-            "scores": scores,
-            "threshold": threshold,
-            "layout": layout,
-        }
-        answer = self._compute("/predict", fields)
-        is_mixed = len(set(map(type, answer["classes"]))) > 1
-        labels = np.array(answer["labels"], dtype=object if is_mixed else None)
-        return labels, np.array(answer["probabilities"], dtype=np.float64)
+        answer = self._predict(combiner, scores, threshold=threshold, layout=layout)
+        if "probabilities" not in answer:
+            message = "This combiner predicts numbers, and gives no probabilities. Use predict."
+            raise InputError("wrong_problem", message, "combiner")
+        return _labels_of(answer), _floats(answer["probabilities"])
 
     def soi(
         self,
@@ -177,6 +170,21 @@ class Client:
     def __repr__(self) -> str:
         return f"Client({self._connection.url!r})"
 
+    def _predict(self, combiner: Combiner | str, scores: Any, **options: Any) -> Any:
+        check_indexes_agree({"scores": scores})
+        scores = self._by_name_if_listed(scores, combiner, options.get("layout"))
+        fields = {"combiner": _document_of(combiner), "scores": scores, **options}
+        return self._compute("/predict", fields)
+
+    def _by_name_if_listed(self, scores: Any, combiner: object, layout: str | None) -> Any:
+        if not _starts_with_array(scores):
+            return scores
+        if isinstance(combiner, str):
+            known = self.combiners.get(combiner).combiner
+        else:
+            known = Combiner.from_dict(_document_of(combiner))
+        return name_listed_models(scores, layout, Expected((), 0, known.models))
+
     def _compute(self, path: str, fields: Mapping[str, Any], binary: bool = True) -> Any:
         """A POST that changes nothing, and so may be repeated."""
         headers, body = (NPZ, encode_npz(fields)) if binary else (JSON, encode_json(fields))
@@ -193,6 +201,8 @@ class Client:
             models = read_model_names(fields) if "models" in fields else None
             expected = Expected((), 0, models, len(labels))
             given["scores"] = name_listed_models(scores, given.get("layout"), expected)
+        if given.get("related") is not None:
+            given["related"] = [_document_of(one) for one in as_list(given["related"])]
         headers = {**NPZ, **headers}
         # With the key, a repeated request gets the first one's answer and stores nothing more.
         # The service keeps that answer, so a fit that is to leave nothing behind goes without.
@@ -207,3 +217,17 @@ def _starts_with_array(scores: Any) -> bool:
     if not isinstance(scores, list | tuple):
         return False
     return hasattr(next((part for part in scores if part is not None), None), "shape")
+
+
+def _document_of(combiner: Any) -> Any:
+    combiner = combiner.combiner if isinstance(combiner, FitResult) else combiner
+    return combiner.to_dict() if isinstance(combiner, Combiner) else combiner
+
+
+def _labels_of(answer: Record) -> NDArray[Any]:
+    is_mixed = len(set(map(type, answer["classes"]))) > 1 and np.ndim(answer["labels"][0]) == 0
+    return np.array(answer["labels"], dtype=object if is_mixed else None)
+
+
+def _floats(values: object) -> Floats:
+    return np.array(values, dtype=np.float64)

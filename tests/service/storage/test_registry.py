@@ -11,7 +11,8 @@ from stackweights.core.errors import ConflictError, NotFoundError
 from stackweights.service.operations import registry
 from stackweights.service.operations.loading import find_combiner, look_up_combiner
 from stackweights.service.storage import aliases, combiners
-from stackweights.service.storage.lookups import Lookups
+from stackweights.service.storage.lookups import SqliteLookups
+from stackweights.service.storage.postgres_lookups import PostgresLookups
 from support.promotions import weighted
 
 LIVE = "churn@live"
@@ -64,7 +65,8 @@ def test_both_ways_of_loading_follow_every_move_and_deletion(database):
             with pytest.raises(NotFoundError):
                 await served(gone)
 
-    with contextlib.closing(Lookups(database)) as lookups:
+    kind = PostgresLookups if database.is_postgres else SqliteLookups
+    with contextlib.closing(kind(database)) as lookups:
         asyncio.run(follow(lookups))
 
 

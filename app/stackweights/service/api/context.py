@@ -14,7 +14,7 @@ from stackweights.service.jobs.queue import Queue
 from stackweights.service.operations.callers import Callers
 from stackweights.service.settings import Settings
 from stackweights.service.storage.database import Database
-from stackweights.service.storage.lookups import Lookups
+from stackweights.service.storage.lookups import Lookups, SqliteLookups
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,11 @@ class Service:
 
     @cached_property
     def lookups(self) -> Lookups:
-        return Lookups(self.database)
+        if not self.database.is_postgres:
+            return SqliteLookups(self.database)
+        from stackweights.service.storage.postgres_lookups import PostgresLookups
+
+        return PostgresLookups(self.database)
 
     @cached_property
     def callers(self) -> Callers:

@@ -35,6 +35,14 @@ _COMBINER = {
 
 UPLOADS: dict[str, Any] = {"Under a name": {"combiner": _COMBINER, "name": "spam"}}
 
+EVALUATIONS: dict[str, Any] = {
+    "Two combiners": {
+        "combiners": [_COMBINER, _COMBINER | {"weights": [0.4, 0.6]}],
+        "scores": {"rf": _FOREST, "svm": _FOREST[2:] + _FOREST[:2]},
+        "labels": _LABELS,
+    },
+}
+
 PREDICTIONS: dict[str, Any] = {
     "With the combiner itself": {
         "combiner": _COMBINER,

@@ -16,6 +16,7 @@ from stackweights.service.api.access import requires
 from stackweights.service.api.combiners import CombinerId
 from stackweights.service.api.context import CurrentService, Service
 from stackweights.service.api.receiving import while_connected
+from stackweights.service.operations.registry import has_report
 from stackweights.service.storage.combiners import Stored, load_stored
 
 T = TypeVar("T")
@@ -85,7 +86,7 @@ async def _from_stored(
 
 def _write_report(answer: bytes, served: bool) -> Page:
     result = FitResult.from_dict(msgspec.json.decode(answer))
-    if "models" not in result.report:
+    if not has_report(result):
         message = "This combiner was stored without its report. Store the fit's whole answer."
         raise NotFoundError("report_not_found", message, "combiner")
     return report_page(result, served=served)

@@ -64,7 +64,8 @@ async def predict_if_quick(service: Service, body: Body) -> predicting.Predictio
         loaded = await look_up_combiner(service.lookups, service.database, given)
     else:
         loaded = await _call(is_short, find_combiner, service.database, given)
-    most_cells = text.count(b",") * len(loaded.combiner.models) * len(loaded.combiner.classes)
+    recipe = loaded.combiner._recipe
+    most_cells = text.count(b",") * len(recipe.models) * recipe.target.width
     if most_cells > _MOST_CELLS_IN_THREAD:
         return None
     is_tiny = most_cells <= _MOST_CELLS_ON_LOOP

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import cast
 
+from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.evaluation.report import Report
 from stackweights.fitting.request import FitRequest, parse_request
@@ -43,21 +44,27 @@ def fit(
     result = dataclasses.replace(
         result, id=stored_id, report=cast(Report, {**result.report, **extras})
     )
-    summary = summarise(result, stored_id, None) if stored_id else None
+    summary = summarise(result, stored_id) if stored_id else None
     return Answer(to_json(result.to_dict()), summary)
 
 
-def summarise(result: FitResult, stored_id: str, name: str | None) -> Summary:
-    combiner, report = result.combiner, result.report
-    held_out = report["held_out"]
+def summarise(result: FitResult, stored_id: str) -> Summary:
+    """Reads the report with care, since an uploaded one may hold anything."""
+    combiner, report = result.combiner, Fields(result.report, "combiner.report")
+    metric = report.text("metric", None)
     return Summary(
         id=stored_id,
-        name=name,
-        method=combiner.method.get("name", combiner.kind),
-        metric=report.get("metric"),
-        score=held_out["combiner"].get(report["metric"]) if held_out else None,
-        verdict=report["verdict"]["code"],
-        n_rows=report.get("rows"),
+        name=result.name,
+        problem=combiner.problem,
+        method=Fields(combiner.method, "combiner.method").text("name", combiner.kind),
+        metric=metric,
+        score=_finite(report.nested("held_out").nested("combiner").values.get(metric or "")),
+        verdict=report.nested("verdict").text("code", "not_evaluated"),
+        n_rows=report.integer("rows", None),
         n_models=len(combiner.models),
-        n_classes=len(combiner.classes),
+        n_classes=len(combiner.classes) or None,
     )
+
+
+def _finite(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and abs(value) < 1e300 else None

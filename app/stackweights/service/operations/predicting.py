@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from stackweights.combiner.predicting import PREDICT_FIELDS
+from stackweights.core.errors import Notice
 from stackweights.core.fields import Fields, single
 from stackweights.core.limits import Limits
 from stackweights.service.operations.documents import Submission, to_json
 from stackweights.service.operations.loading import Loaded
 
-_OPTIONS = ("scores", "threshold", "layout")
+_FIELDS = ("combiner", *PREDICT_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -29,21 +31,23 @@ class Prediction:
 
 def combiner_asked_for(submission: Submission) -> object:
     """A reference as text, or else what should be a document."""
-    fields = Fields(submission.fields, "", None if submission.files else ("combiner", *_OPTIONS))
+    fields = Fields(submission.fields, "", None if submission.files else _FIELDS)
     fields.require("combiner")
     return single(fields.values["combiner"])
 
 
 def predict(submission: Submission, loaded: Loaded, limits: Limits) -> Prediction:
     combiner, fields = loaded.combiner, submission.without("combiner")
-    extras: dict[str, object] = {"warnings": []}
+    notices: list[Notice] = []
+    extras: dict[str, object] = {}
     if submission.files:
         from stackweights.files import read_predict_files
 
         upload = read_predict_files(submission.files, combiner, fields, limits)
-        fields = dict(Fields(upload.fields, "", _OPTIONS).values)
-        extras = {"ids": upload.ids, "warnings": [notice.to_dict() for notice in upload.warnings]}
-    labels, probabilities = combiner.predict_with_proba(fields.pop("scores", None), **fields)
-    answer = {"labels": labels, "probabilities": probabilities, "classes": combiner.classes}
-    usage = Usage(loaded.name, loaded.version, len(labels), 0, False)
-    return Prediction(to_json(answer | extras | loaded.identity), usage)
+        fields = dict(Fields(upload.fields, "", PREDICT_FIELDS).values)
+        notices, extras = upload.warnings, {"ids": upload.ids}
+    answer = combiner._answer(fields, limits)
+    rows = len(answer["labels"] if "labels" in answer else answer["predictions"])
+    extras["warnings"] = [notice.to_dict() for notice in notices]
+    usage = Usage(loaded.name, loaded.version, rows, 0, False)
+    return Prediction(to_json({**answer, **extras, **loaded.identity}), usage)

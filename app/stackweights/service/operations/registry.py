@@ -40,16 +40,35 @@ def read_fitted(given: Mapping[str, Any]) -> Answer:
     document = fields.nested("combiner")
     if "report" in document and "format" not in document:
         result = FitResult.from_dict(document.values)
+        _check_report(result)
     else:
         report = {"verdict": {"code": "not_evaluated", "message": _NO_REPORT}, "held_out": None}
         result = FitResult(None, Combiner.from_dict(document.values), cast(Report, report), [])
     stored_id = new_id()
+    result = replace(result, id=stored_id, name=name, version=None)
     try:
-        content = to_json(replace(result, id=stored_id).to_dict())
+        content = to_json(result.to_dict())
     except UnicodeEncodeError:
         message = "«combiner» holds text that is not valid Unicode. Send the file as it was saved."
         raise InputError("invalid_text", message, "combiner") from None
-    return Answer(content, summarise(result, stored_id, name))
+    return Answer(content, summarise(result, stored_id))
+
+
+def _check_report(result: FitResult) -> None:
+    """By showing it, which also finds parts that contradict each other."""
+    from stackweights.report import render_report
+
+    try:
+        repr(result)
+        if has_report(result):
+            render_report(result)
+    except Exception:
+        message = "«combiner» has a damaged report. Send the fit's answer whole, or its combiner."
+        raise InputError("invalid_value", message, "combiner.report") from None
+
+
+def has_report(result: FitResult) -> bool:
+    return "importance" in result.report
 
 
 def store_fitted(database: Database, answer: Answer) -> Receipt:

@@ -1,98 +1,84 @@
 """The one-row queries on the path of every prediction: its key, and what its reference means.
 
 They are never cached, so a revoked key or a moved alias counts from the next request on. Instead
-they skip what would cost more than the prediction: the pool, the transaction and the ORM.
+they run on the event loop, without what would cost more than the prediction: a thread, the pool's
+ping and a transaction.
 """
 
 import asyncio
-import threading
+import contextlib
+import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.engine.interfaces import DBAPIConnection
+from anyio import to_thread
+from sqlalchemy.dialects import sqlite
 
 from stackweights.core.errors import UnavailableError
 from stackweights.service.storage.database import Database
 
 Query = sa.Select[Any]
 Values = Mapping[str, str | int]
-Row = Sequence[Any] | None
+Row = Sequence[str] | None
 
-PATIENCE_SECONDS = 5.0
-_THREADS = 4
+PATIENCE_SECONDS = 4.0
 
 
-class Lookups:
-    """For one event loop. A database that hangs holds up these threads, and no others."""
+class Lookups(ABC):
+    """For one event loop."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._driver_error = database.engine.dialect.loaded_dbapi.Error
-        self._threads = ThreadPoolExecutor(_THREADS, "lookup")
-        self._connections: dict[int, DBAPIConnection] = {}
-        self._compiled: dict[Query, sa.sql.compiler.SQLCompiler] = {}
-        self._overdue: set[Future[Row]] = set()
 
     async def first(self, query: Query, values: Values, seconds: float = PATIENCE_SECONDS) -> Row:
-        """The first row of a query that is a module's constant, as the driver gives it."""
-        if not self._database.is_postgres:
-            # Readers of SQLite's log wait for nobody, so this takes less time than a hand-over.
-            try:
-                return self._directly(query, values)
-            except self._driver_error:
-                self._disconnect(threading.get_ident())
-        self._overdue = {work for work in self._overdue if not work.done()}
-        if len(self._overdue) < _THREADS:
-            work = self._threads.submit(self._patiently, query, values)
-            try:
-                async with asyncio.timeout(seconds):
-                    return await asyncio.wrap_future(work)
-            except TimeoutError:
-                if not work.cancel():
-                    self._overdue.add(work)
-        message = "The database does not answer right now. Try again shortly."
-        raise UnavailableError("database_unavailable", message)
+        """The first row of a query for text. The query is a constant, and is compiled once."""
+        try:
+            async with asyncio.timeout(seconds):
+                with contextlib.suppress(ConnectionError):
+                    return await self._ask(query, values)
+                # The usual way waits for locks, finds a new primary, and explains an outage.
+                return await to_thread.run_sync(self._read, query, values, abandon_on_cancel=True)
+        except TimeoutError:
+            message = "The database does not answer right now. Try again shortly."
+            raise UnavailableError("database_unavailable", message) from None
 
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for thread in list(self._connections):
-            self._disconnect(thread)
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def _patiently(self, query: Query, values: Values) -> Row:
-        if self._database.is_postgres:
-            try:
-                return self._directly(query, values)
-            except self._driver_error:
-                self._disconnect(threading.get_ident())
-        # The usual way reconnects, waits for locks, and explains an outage.
+    @abstractmethod
+    async def _ask(self, query: Query, values: Values) -> Row:
+        """Raises `ConnectionError` on any failure."""
+
+    def _read(self, query: Query, values: Values) -> Row:
         with self._database.read() as connection:
             return connection.execute(query, values).first()
 
-    def _directly(self, query: Query, values: Values) -> Row:
-        if (compiled := self._compiled.get(query)) is None:
-            compiled = self._compiled[query] = query.compile(self._database.engine)
-        order = compiled.positiontup
-        cursor = self._connection().cursor()
-        cursor.execute(compiled.string, [values[name] for name in order] if order else values)
-        # Reading to the end releases SQLite's snapshot.
-        return next(iter(cursor.fetchall()), None)
 
-    def _connection(self) -> DBAPIConnection:
-        thread = threading.get_ident()
-        if thread not in self._connections:
-            pooled = self._database.engine.raw_connection()
-            pooled.detach()
-            connection = pooled.dbapi_connection
-            assert connection is not None
-            if self._database.is_postgres:
-                connection.autocommit = True
-            else:
-                connection.cursor().execute("PRAGMA busy_timeout = 0")
-            self._connections[thread] = connection
-        return self._connections[thread]
+class SqliteLookups(Lookups):
+    """Readers of the write-ahead log wait for nobody."""
 
-    def _disconnect(self, thread: int) -> None:
-        if connection := self._connections.pop(thread, None):
-            connection.close()
+    _connection: sqlite3.Connection | None = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    async def _ask(self, query: Query, values: Values) -> Row:
+        try:
+            if self._connection is None:
+                self._connection = sqlite3.connect(str(self._database.url.database), timeout=0)
+            # Reading to the end releases the snapshot.
+            rows = self._connection.execute(_sqlite_text(query), values).fetchall()
+        except sqlite3.Error as error:
+            self.close()
+            raise ConnectionError from error
+        return rows[0] if rows else None
+
+
+@cache
+def _sqlite_text(query: Query) -> str:
+    return query.compile(dialect=sqlite.dialect(paramstyle="named")).string

@@ -1,0 +1,75 @@
+"""Each model's score on fresh rows, beside its score at the fit."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from stackweights.combiner.combiner import Combiner
+from stackweights.core.errors import Notice, show
+from stackweights.evaluation.assessment import Assessor
+from stackweights.evaluation.comparing import has_worsened
+from stackweights.evaluation.verdict import figure
+from stackweights.fitting.fresh_rows import FreshRows
+from stackweights.metrics.metric import Metric
+
+_MOST_WARNINGS = 10
+
+
+class ModelChange(TypedDict):
+    """`score_at_fit` is from the first combiner that has the model, if it knows this metric."""
+
+    score: float | None
+    score_at_fit: float | None
+    worse: bool
+
+
+def model_changes(
+    rows: FreshRows, combiners: Sequence[Combiner], metric: Metric
+) -> dict[str, ModelChange]:
+    changes: dict[str, ModelChange] = {}
+    for combiner in combiners:
+        if any(name not in changes for name in combiner.models):
+            changes |= dict(_changes_of(rows, combiner, metric, set(changes)))
+    return changes
+
+
+def _changes_of(
+    rows: FreshRows, combiner: Combiner, metric: Metric, known: set[str]
+) -> Iterator[tuple[str, ModelChange]]:
+    data, at_fit = rows.read_models_of(combiner), combiner._at_fit
+    earlier = dict(zip(combiner.models, (at_fit and at_fit.scores_in(metric)) or (), strict=False))
+    baselines = rows.problem.baselines(data, metric)
+    for j, name in enumerate(data.models):
+        if name in known:
+            continue
+        change: ModelChange = {"score": None, "score_at_fit": earlier.get(name), "worse": False}
+        yield name, change
+        if data.present is not None and not data.present[:, j].any():
+            continue
+        own = data if data.present is None else data.take(np.flatnonzero(data.present[:, j]))
+        assessor = Assessor(own)
+        trial = assessor.trial(baselines.alone(j, own))
+        if math.isfinite(score := assessor.score(metric, trial)):
+            change["score"] = score
+        if at_fit and (before := earlier.get(name)) is not None:
+            rows_before = at_fit.effective_rows
+            change["worse"] = has_worsened(metric, own, trial, before, rows_before, data.n_models)
+
+
+def drift_warnings(changes: Mapping[str, ModelChange], metric: Metric) -> Iterator[Notice]:
+    """For the models that have lost the most."""
+    worse = [
+        (name, before, now)
+        for name, change in changes.items()
+        if change["worse"]
+        and (before := change["score_at_fit"]) is not None
+        and (now := change["score"]) is not None
+    ]
+    for name, before, now in sorted(worse, key=lambda one: -abs(one[2] - one[1]))[:_MOST_WARNINGS]:
+        yield Notice(
+            "model_drift",
+            f"Model {show(name)} has got worse since the fit: its {metric.title} was "
+            f"{figure(before)}, and is {figure(now)} on these rows. Check it, or fit again.",
+        )

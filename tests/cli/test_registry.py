@@ -1,0 +1,37 @@
+"""`combiners` and `aliases`, on the database itself and through a service."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.promotions import weighted
+
+
+@pytest.fixture(params=["database", "service"])
+def command(request, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("STACKWEIGHTS_DATABASE_URL", f"sqlite:///{tmp_path / 'own.db'}")
+    place = ["--url", request.getfixturevalue("server").url] if request.param == "service" else []
+    return lambda words: run(words, *place)
+
+
+def test_upload_promote_roll_back_and_delete(command):
+    Path("fit.json").write_text(json.dumps(weighted(0.7)))
+    assert command("combiners upload fit.json --name typed").out == "typed@1\n"
+    second = command("combiners upload fit.json --name typed --json").json
+    assert command("combiners show typed@2 --json").json["id"] == second["id"]
+    assert "without its report" in command("combiners show typed@2").out
+    assert command("aliases set typed@live typed@1").out == "typed@live points to typed@1.\n"
+    late = command("aliases set typed@live typed@latest --expected typed@2")
+    assert "points to 'typed@1'" in late.error
+    assert command("aliases set typed@live typed@latest --json").json["combiner"] == second["id"]
+    assert "in use as 'typed@live'" in command("combiners delete typed@2").error
+    assert command("aliases rollback typed@live").out == "typed@live points to typed@1.\n"
+    moves = [line.split()[:2] for line in command("aliases show typed@live").out.splitlines()[1:]]
+    assert moves == [["move", "typed@1"], ["move", "typed@2"], ["rollback", "typed@1"]]
+    assert command("aliases list --name typed").out.split()[4:6] == ["typed@live", "typed@1"]
+    assert command("combiners delete typed@2").status == 0
+    (line,) = command("combiners list --name typed").out.splitlines()[1:]
+    assert line.split()[:3] == ["typed@1", "typed@live", "linear"]
+    assert command("aliases delete typed@live").status == 0
+    assert command("combiners list --search typed@live --json").json == {"items": [], "total": 0}
