@@ -92,7 +92,7 @@ class Linear:
     ) -> _Outcome:
         splits = make_splits(data, context.seed)
         solver = self._solver(problem, splits)
-        paths = HeldOutPaths(data, solver, lambdas, splits)
+        paths = HeldOutPaths(data, solver, lambdas, splits, problem.tying.n_free)
         if problem.tying.n_free > data.n_rows:
             scores = paths.solve_until_overfitted(context.metric)
         else:
@@ -114,7 +114,7 @@ class Linear:
                 return _Outcome(strength, solution, fit_calibration(class_scores, data), True)
         splits = _enough_to_calibrate(data, make_splits(data, seed), _CALIBRATION_ROWS)
         solver = self._solver(problem, splits)
-        paths = HeldOutPaths(data, solver, [strength], splits)
+        paths = HeldOutPaths(data, solver, [strength], splits, n_free)
         paths.solve_all()
         if solution is None:
             _, solution = self._first_with_weights(solver, [strength], paths.start)

@@ -17,7 +17,10 @@ from stackweights.solvers.linear.problem import Solution, Solver
 from stackweights.solvers.linear.tying import flatten
 
 # Solves on a split only rank the lambdas and calibrate, for which this relative gap is plenty.
-FOLD_TOLERANCE = 1e-3
+_FOLD_TOLERANCE = 1e-3
+# With very many weights, the last digit of that gap is half of the work.
+_MANY_WEIGHTS = 2_000
+_ROUGH_TOLERANCE = 1e-2
 
 # In standard errors: a rise in held-out mistakes that is overfitting, and not chance.
 _CLEAR_RISE = 2.5
@@ -34,12 +37,18 @@ class HeldOutPaths:
     """No split starts from another's solution, which has seen its held-out rows."""
 
     def __init__(
-        self, data: Dataset, solver: Solver, lambdas: Sequence[float], splits: Sequence[Split]
+        self,
+        data: Dataset,
+        solver: Solver,
+        lambdas: Sequence[float],
+        splits: Sequence[Split],
+        n_free: int,
     ) -> None:
         self.data, self.splits = data, splits
         self.n_unconverged = 0
         self._lambdas = list(lambdas) if splits else []  # those still to solve
-        self._walks = [solver.walk(lambdas, split.train, FOLD_TOLERANCE, None) for split in splits]
+        tolerance = _ROUGH_TOLERANCE if n_free > _MANY_WEIGHTS else _FOLD_TOLERANCE
+        self._walks = [solver.walk(lambdas, split.train, tolerance, None) for split in splits]
         self._solutions: dict[float, Sequence[Solution]] = {}
 
     def solve_all(self) -> None:

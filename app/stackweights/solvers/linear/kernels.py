@@ -29,10 +29,15 @@ def add(target: Floats, i: _Row, source: Floats, j: _Row, length: int, factor: f
 
 @inlined
 def margin(table: Floats, index: Indices, row: int, weights: Floats) -> float:
-    total = dot(table, index[row, 0], weights, index[row, 2], table.shape[1])
-    if index[row, 3] >= 0:
-        total -= dot(table, index[row, 1], weights, index[row, 3], table.shape[1])
-    return total
+    plus, minus, own, rival = index[row, 0], index[row, 1], index[row, 2], index[row, 3]
+    if rival < 0:
+        return dot(table, plus, weights, own, table.shape[1])
+    # One loop for both sides: in type 3 they are the same row, which is then fetched once.
+    gained = lost = 0.0
+    for c in range(table.shape[1]):
+        gained += table[plus, c] * weights[own, c]
+        lost += table[minus, c] * weights[rival, c]
+    return gained - lost
 
 
 @inlined
