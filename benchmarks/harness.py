@@ -76,18 +76,28 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def timed(job: Callable[[], T], repeats: int = 5, budget: float = 2.0) -> tuple[float, T]:
+def timed(
+    job: Callable[[], T],
+    repeats: int = 5,
+    budget: float = 2.0,
+    clock: Callable[[], float] = time.perf_counter,
+) -> tuple[float, T]:
     """Median seconds, and the last result. Stops repeating after `budget` seconds.
 
     Warm the job up first if it compiles or imports anything.
     """
     seconds: list[float] = []
     while True:
-        start = time.perf_counter()
+        start = clock()
         result = job()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
         if len(seconds) == repeats or sum(seconds) > budget:
             return statistics.median(seconds), result
+
+
+def cpu_timed(job: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
+    """As `timed`, in the CPU time of all threads: it gains nothing from more cores."""
+    return timed(job, repeats, clock=time.process_time)
 
 
 def peak_bytes(job: Callable[[], Any]) -> int:

@@ -10,7 +10,11 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from stackweights.formulas.linear import LinearFormula
+
+def class_scores(weights, scores):
+    """[n, N] for weights of any of the three types."""
+    formula = {1: "j,njk->nk", 2: "jk,njk->nk", 3: "kjl,njl->nk"}[weights.ndim]
+    return np.einsum(formula, weights, scores, optimize=weights.ndim == 3)
 
 
 def difference_rows(scores, labels, kind):
@@ -75,7 +79,7 @@ def clarabel(scores, labels, kind, strength, tolerance):
 
 def margin_objective(scores, labels, weights, strength, loss):
     """The objective of either side's weights, from the formulas."""
-    r = LinearFormula(weights).class_scores(scores)
+    r = class_scores(weights, scores)
     is_label = np.arange(scores.shape[2]) == labels[:, None]
     of_label = r[is_label][:, None]
     if loss == "hinge":
@@ -88,28 +92,26 @@ def margin_objective(scores, labels, weights, strength, loss):
     return float(total / len(labels) + strength * copies * (weights**2).sum())
 
 
-def liblinear_fold(rows, scores, labels, kind, split, lambdas):
+def liblinear_fold(rows, scores, labels, kind, fold, lambdas):
     """The held-out accuracy of each lambda, at liblinear's own default tolerance."""
-    n_rivals = scores.shape[2] - 1
-    train = two_sided(rows[(split.train[:, None] * n_rivals + np.arange(n_rivals)).ravel()])
-    shape, held_out = (len(split.train), *scores.shape[1:]), scores[split.test]
-    fits = (LinearFormula(liblinear(*train, shape, kind, strength, 0.1)) for strength in lambdas)
-    return [
-        np.mean(fit.class_scores(held_out).argmax(axis=1) == labels[split.test]) for fit in fits
-    ]
+    (trained, tested), n_rivals = fold, scores.shape[2] - 1
+    train = two_sided(rows[(trained[:, None] * n_rivals + np.arange(n_rivals)).ravel()])
+    shape, held_out = (len(trained), *scores.shape[1:]), scores[tested]
+    fits = (liblinear(*train, shape, kind, strength, 0.1) for strength in lambdas)
+    return [np.mean(class_scores(fit, held_out).argmax(axis=1) == labels[tested]) for fit in fits]
 
 
-def ridge_search(scores, labels, splits, lambdas, final_lambda):
+def ridge_search(scores, labels, folds, lambdas, final_lambda):
     """Scores the grid, then refits at `final_lambda` so that the objectives can be compared."""
     profiles, targets = scores.reshape(len(scores), -1), np.eye(scores.shape[2])[labels]
 
     def fit(inputs, outputs, strength):
         return Ridge(strength * len(inputs), fit_intercept=False, copy_X=False).fit(inputs, outputs)
 
-    for split in splits:
-        train, held_out = (profiles[split.train], targets[split.train]), profiles[split.test]
+    for trained, tested in folds:
+        train, held_out = (profiles[trained], targets[trained]), profiles[tested]
         for strength in lambdas:
-            np.mean(fit(*train, strength).predict(held_out).argmax(axis=1) == labels[split.test])
+            np.mean(fit(*train, strength).predict(held_out).argmax(axis=1) == labels[tested])
     return as_weights(fit(profiles, targets, final_lambda).coef_, scores.shape, 3)
 
 

@@ -1,29 +1,37 @@
-"""The inputs of the speed benchmarks, as validated profiles."""
+"""The inputs of the speed benchmarks."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+import stackweights
 from benchmarks.harness import load_profile, simulate
-from stackweights.core.dataset import Dataset
-from stackweights.core.target import Target
 
 Size = str | tuple[int, int, int]
 
 
-def profiles_of(data: Path, size: Size) -> tuple[str, Dataset]:
-    """A title and the profiles: a real set by name, or simulated rows × models × classes."""
-    if isinstance(size, str):
-        arrays = load_profile(data, size)
-        title, scores, labels = size, arrays["scores"], arrays["labels"]
-    else:
-        title, (scores, labels) = " × ".join(f"{count:,}" for count in size), simulate(*size)
-    n_rows, n_models, n_classes = scores.shape
-    return title, Dataset(
-        scores=scores,
-        labels=labels.astype(np.intp),
-        weights=np.full(n_rows, 1 / n_rows),
-        models=tuple(f"model_{j}" for j in range(n_models)),
-        score_types=("probability",) * n_models,
-        target=Target.numbered(n_classes),
-    )
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    scores: np.ndarray  # [n, M, N]
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, data: Path, size: Size) -> "Case":
+        """A real profile by name, or simulated rows × models × classes."""
+        if isinstance(size, str):
+            arrays = load_profile(data, size)
+            return cls(size, arrays["scores"], arrays["labels"])
+        return cls(" × ".join(f"{count:,}" for count in size), *simulate(*size))
+
+    def fit(self, method: str | dict = "auto", evaluate: bool = False, **options):
+        return stackweights.fit(
+            self.scores, self.labels, method=method, evaluate=evaluate, **options
+        )
+
+    def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Five pairs of training and test rows, for a peer's search."""
+        from sklearn.model_selection import StratifiedKFold
+
+        return [*StratifiedKFold(5, shuffle=True, random_state=0).split(self.scores, self.labels)]

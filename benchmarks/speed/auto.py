@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from sklearn.metrics import log_loss
+
 import stackweights
 from benchmarks.harness import Row, geometric_mean, load_profile, simulate, timed
 from benchmarks.peers import autogluon_weights
-from stackweights.metrics.classification.log_loss import log_losses
 
 LARGE = ((100_000, 20, 2), (50_000, 20, 10))
 PROFILES = ("sonar", "magic", "satimage", "optdigits", "letter")
@@ -35,7 +36,7 @@ def _compare(name, scores, labels, test_scores, test_labels) -> Row:
     ours, result = timed(partial(stackweights.fit, scores, labels, evaluate=False))
     theirs, weights = timed(partial(autogluon_weights, scores, labels))
     our_loss, their_loss = (
-        float(log_losses(test_labels, probabilities).mean())
+        log_loss(test_labels, probabilities / probabilities.sum(axis=1, keepdims=True))
         for probabilities in (result.combiner.predict_proba(test_scores), weights @ test_scores)
     )
     job = f"auto, {name}"

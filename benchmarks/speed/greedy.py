@@ -1,19 +1,15 @@
-"""`greedy`, calibration included, beside AutoGluon's `EnsembleSelection`."""
+"""A fit of `greedy`, checks and calibration included, beside AutoGluon's `EnsembleSelection`."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn import metrics
 
 from benchmarks.harness import Row, timed
 from benchmarks.peers import autogluon_weights
-from benchmarks.speed._problems import profiles_of
-from stackweights.core.dataset import Dataset
-from stackweights.core.parallel import thread_budget
-from stackweights.methods.greedy import Greedy
-from stackweights.methods.method import FitContext
-from stackweights.metrics.choosing import read_metric
-from stackweights.metrics.metric import Metric
+from benchmarks.speed._problems import Case
 
 ROUNDS = 25
 METRICS = {
@@ -27,28 +23,31 @@ METRICS = {
 
 
 def rows(data: Path) -> Iterator[Row]:
-    for size, metrics in METRICS.items():
-        name, profiles = profiles_of(data, size)
-        for metric in metrics:
-            yield compare(name, profiles, read_metric(metric))
+    for size, names in METRICS.items():
+        case = Case.of(data, size)
+        for metric in names:
+            yield compare(case, metric)
 
 
-def compare(name: str, data: Dataset, metric: Metric) -> Row:
-    def ours() -> np.ndarray:
-        with thread_budget():
-            return Greedy(ROUNDS).fit(data, FitContext(metric)).formula.weights
+def score(metric: str, labels: np.ndarray, probabilities: np.ndarray) -> float:
+    if metric == "log_loss":
+        return metrics.log_loss(labels, probabilities / probabilities.sum(axis=1, keepdims=True))
+    needs_labels = metric in ("accuracy", "f1")
+    predicted = probabilities.argmax(axis=1) if needs_labels else probabilities[:, 1]
+    return getattr(metrics, f"{metric}_score")(labels, predicted)
 
-    def theirs() -> np.ndarray:
-        return autogluon_weights(data.scores, data.labels, metric.name, ROUNDS)
 
-    autogluon_weights(data.scores[:1_000], data.labels[:1_000], metric.name, rounds=1)
-    (our_time, our_weights), (their_time, their_weights) = timed(ours), timed(theirs)
+def compare(case: Case, metric: str) -> Row:
+    scores, labels = case.scores, case.labels
+    autogluon_weights(scores[:1_000], labels[:1_000], metric, rounds=1)
+    ours, result = timed(partial(case.fit, {"name": "greedy", "rounds": ROUNDS}, metric=metric))
+    theirs, weights = timed(partial(autogluon_weights, scores, labels, metric, ROUNDS))
     return Row(
-        f"greedy, {metric.name}, {name}",
+        f"greedy, {metric}, {case.name}",
         f"AutoGluon, {ROUNDS} rounds",
-        our_time,
-        their_time,
+        ours,
+        theirs,
         target=3,
-        our_objective=metric.score(data, our_weights @ data.scores),
-        their_objective=metric.score(data, their_weights @ data.scores),
+        our_objective=score(metric, labels, result.combiner.weights @ scores),
+        their_objective=score(metric, labels, weights @ scores),
     )
