@@ -43,7 +43,6 @@ def test_stray_text_among_numbers_is_reported():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("x,price\n1,0.5\n2,0.7\n", "'label_column'"),
         ("x,class\n1,0\n2,NA\n3,1\n", "'NA' in data row 2"),
         ("id,class\n1,a\n2,b\n", "Add the features"),
     ],
@@ -51,3 +50,9 @@ def test_stray_text_among_numbers_is_reported():
 def test_tables_that_are_no_classification_task(text, words):
     with pytest.raises(InputError, match=words):
         read(text)
+
+
+@pytest.mark.parametrize("text", ["x,price\n1,0.5\n2,0.7\n", "target,x\n0.5,1\n0.7,2\n"])
+def test_labels_may_be_numbers(text):
+    data = read_raw_data(("data.csv", text.encode()), None, Limits())
+    assert (list(data.features), data.labels.tolist()) == (["x"], [0.5, 0.7])

@@ -7,6 +7,7 @@ import typer
 
 from stackweights.cli.app import build_app
 from stackweights.cli.console import note
+from stackweights.cli.wording import as_flag
 from stackweights.core.errors import StackweightsError
 
 _FAILED = 1
@@ -39,7 +40,7 @@ def _explain(error: Exception) -> None:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, StackweightsError):
-        text = error.message
+        text = error.worded(as_flag)
     elif hasattr(error, "format_message"):
         # Typer keeps the class of its usage errors private.
         text = error.format_message()

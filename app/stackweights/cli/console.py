@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+from stackweights.cli.wording import as_flag
 from stackweights.core.errors import Notice
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -37,7 +38,7 @@ def print_json(document: object) -> None:
 
 def print_warnings(warnings: Iterable[Notice]) -> None:
     for warning in warnings:
-        note(f"Warning: {warning.message}")
+        note(f"Warning: {warning.worded(as_flag)}")
 
 
 def print_table(

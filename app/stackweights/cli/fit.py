@@ -18,7 +18,7 @@ from stackweights.cli.console import (
 from stackweights.cli.fit_flags import OPTION_FLAGS
 from stackweights.cli.options import repeatable
 from stackweights.core.documents import write_bytes
-from stackweights.core.errors import InputError, Notice
+from stackweights.core.errors import InputError
 
 if TYPE_CHECKING:
     from stackweights.combiner.combiner import Combiner
@@ -88,18 +88,15 @@ def fit(
     given = request_fields(context.meta[OPTION_FLAGS], context.params) | inputs.file_options(
         context.params
     )
-    with inputs.errors_with_flags():
-        found = read_fit_files(
-            sources, {**given, "labels": labels_source}, Limits.from_environment()
-        )
-        if features is not None:
-            _add_meta(found, features, decimal, encoding)
-        if not (as_json or detach):
-            inputs.print_roles(found, say)
-        if detach and url is not None:
-            _submit(found, url, api_key, as_json)
-            return
-        result = _fit_here(found) if url is None else _fit_there(found, url, api_key)
+    found = read_fit_files(sources, {**given, "labels": labels_source}, Limits.from_environment())
+    if features is not None:
+        _add_meta(found, features, decimal, encoding)
+    if not (as_json or detach):
+        inputs.print_roles(found, say)
+    if detach and url is not None:
+        _submit(found, url, api_key, as_json)
+        return
+    result = _fit_here(found) if url is None else _fit_there(found, url, api_key)
     if as_json:
         inputs.print_roles(found, note)
     result.report["columns"] = [role.to_dict() for role in found.roles]
@@ -119,7 +116,7 @@ def wait(
     from stackweights.client import Client
 
     inputs.check_outputs([out, report])
-    with Client(url, api_key) as client, progress_bar() as progress, inputs.errors_with_flags():
+    with Client(url, api_key) as client, progress_bar() as progress:
         result = client.job(job).wait(progress=progress)
     _deliver(result, out, report, as_json)
 
@@ -182,7 +179,7 @@ def _deliver(result: "FitResult", out: Path | None, report: Path | None, as_json
         print_json(result.to_dict())
     else:
         print_result(result)
-    print_warnings(Notice(w.code, inputs.with_flags(w.message)) for w in result.warnings)
+    print_warnings(result.warnings)
     for what, place in (("combiner", out), ("report", report)):
         if place is not None:
             note(f"Saved the {what} to {place}.")
@@ -204,7 +201,11 @@ def _print_weights(combiner: "Combiner") -> None:
         return
     by_model = weights.reshape(len(weights), -1)
     largest = sorted((-abs(by_model).sum(axis=1)).argsort(kind="stable")[:_MOST_WEIGHT_ROWS])
-    header = ["weight"] if weights.ndim == 1 else [f"weight {name}" for name in combiner.classes]
+    header = (
+        ["weight"]
+        if weights.ndim == 1
+        else [f"weight {name}" for name in combiner.classes or combiner.levels]
+    )
     rows = [[combiner.models[j], *(f"{w:.4f}" for w in by_model[j])] for j in largest]
     say()
     print_table(["model", *header], rows)

@@ -2,44 +2,20 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stackweights.cli.console import print_table
-from stackweights.core.errors import InputError, StackweightsError, show, word
+from stackweights.cli.wording import as_flag
+from stackweights.core.errors import InputError, show, word
 
 if TYPE_CHECKING:
     from stackweights.combiner.combiner import Combiner
     from stackweights.files import FileInput, Role, Source
 
 _MOST_LISTED = 6
-_FLAGS = {
-    "classes": "--classes",
-    "costs": "--cost",
-    "score_types": "--score-type",
-    "algorithms": "--algorithm",
-    "positive_class": "--positive-class",
-    "max_models": "--max-models",
-    "max_cost": "--max-cost",
-    "layout": "--layout",
-    "metric": "--metric",
-    "method": "--method",
-    "threshold": "--threshold",
-    "decimal": "--decimal",
-    "encoding": "--encoding",
-    "labels": "--labels",
-    "by_position": "--by-position",
-    "score_columns": "--score-column",
-    "ignore_columns": "--ignore-column",
-    **{
-        f"{r}_column": f"--{r}-column"
-        for r in ("id", "label", "fold", "group", "time", "weight", "model")
-    },
-}
-_QUOTED_FIELD = re.compile(rf"(?<![Mm]odel )(?<!olumn )(?<!class )'({'|'.join(_FLAGS)})'")
 
 
 def to_source(argument: str) -> "Source":
@@ -96,20 +72,6 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence["Source"] = (
         raise InputError("invalid_output", f"{show(str(path))} {problem}. Name another file.")
 
 
-def with_flags(message: str) -> str:
-    """The core's messages name fields of the request; here those are flags."""
-    return _QUOTED_FIELD.sub(lambda match: _FLAGS[match[1]], message)
-
-
-@contextmanager
-def errors_with_flags() -> Iterator[None]:
-    try:
-        yield
-    except StackweightsError as error:
-        error.message = with_flags(error.message)
-        raise
-
-
 def print_roles(found: "FileInput", write: Callable[[str], None]) -> None:
     """Each file's columns, with a line for each model."""
     for file, roles in groupby(found.roles, key=lambda role: role.file):
@@ -124,14 +86,14 @@ def _describe(roles: Sequence["Role"]) -> list[str]:
     first = roles[0]
     model = "each row's model" if first.model is None else f"model {first.model}"
     classes = [str(role.label) for role in roles if role.label is not None]
+    is_level = isinstance(first.label, float) and 0 < first.label < 1
+    noun = (("class", "classes"), ("level", "levels"))[is_level][len(classes) > 1]
     if first.role == "vote":
         meaning = f"{model}, predicted labels"
-    elif classes:
-        meaning = f"{model}, class{'es' * (len(classes) > 1)} {_listed(classes)}"
-    elif first.role == "score" and first.model is not None:
-        meaning = f"{model}, its confidence"
+    elif first.role == "score":
+        meaning = f"{model}, {noun} {_listed(classes)}" if classes else model
     else:
-        meaning = f"{first.role} ({with_flags(word(first.reason))})" if first.reason else first.role
+        meaning = f"{first.role} ({word(first.reason, as_flag)})" if first.reason else first.role
     return [_listed([role.column or "(unnamed)" for role in roles]), meaning]
 
 

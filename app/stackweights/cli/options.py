@@ -20,9 +20,7 @@ JsonOption = Annotated[
 
 FilesArgument = Annotated[
     list[str],
-    typer.Argument(
-        metavar="[NAME=]FILE...", help="CSV, Parquet, ARFF, .npy or .npz; NAME names the model."
-    ),
+    typer.Argument(metavar="[NAME=]FILE...", help="Tables or NumPy files; NAME names the model."),
 ]
 
 
@@ -60,6 +58,10 @@ Decimal = Annotated[
 Encoding = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="If not Unicode or Windows-1252.")
 ]
+Missing = Annotated[
+    str | None, typer.Option(metavar="skip", help="Go on without the scores that are missing.")
+]
+Abstain = Annotated[str | None, typer.Option(metavar="VALUE", help="A value that means no score.")]
 Layout = Annotated[
     str | None, typer.Option("--layout", metavar="L", help="The axes of an array of all models.")
 ]

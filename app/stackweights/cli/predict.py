@@ -1,20 +1,25 @@
 """`predict` and `export`: putting a fitted combiner to use."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from stackweights.cli import inputs, options
 from stackweights.cli.console import note, print_json, print_warnings
 from stackweights.core.documents import write_bytes
-from stackweights.core.errors import InputError, show
+from stackweights.core.errors import InputError, Notice, show
+from stackweights.core.errors import verbatim as as_template
 
 if TYPE_CHECKING:
-    from stackweights.files.predictions import Predictions
+    from stackweights.combiner.combiner import Combiner
+    from stackweights.files import FileInput
+    from stackweights.files.predictions import Frame
 
+Answer = Mapping[str, Any]  # as `POST /predict` gives it
 CombinerArgument = Annotated[
     str, typer.Argument(metavar="COMBINER", help="A saved combiner or, with --url, a stored id.")
 ]
@@ -31,6 +36,18 @@ def predict(
     threshold: Annotated[
         float | None, typer.Option(metavar="P", help="Positive from this probability up.")
     ] = None,
+    coverage: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Add intervals or class sets that cover so much."),
+    ] = None,
+    missing: options.Missing = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write this sample's columns and rows.")
+    ] = None,
+    like_values: Annotated[
+        Literal["labels", "probabilities"] | None,
+        typer.Option(help="What to fill the sample with."),
+    ] = None,
     verbatim: Annotated[
         bool, typer.Option("--verbatim", help="Put no apostrophe before text such as =1+1.")
     ] = False,
@@ -46,51 +63,117 @@ def predict(
     url: options.UrlOption = None,
     api_key: options.ApiKeyOption = None,
 ) -> None:
-    """Write each row's id, label and class probabilities."""
+    """Write each row's id and prediction."""
     from stackweights.core.limits import Limits
-    from stackweights.files import read_predict_files
-    from stackweights.files.predictions import Predictions
+    from stackweights.files import read_predict_batches, read_predict_files, read_table
+    from stackweights.files.predictions import answer_frame
+    from stackweights.files.submissions import Sample
 
-    sources = [inputs.to_source(name) for name in files]
-    inputs.check_outputs([out], [Path(combiner), *sources])
-    given = inputs.file_options(context.params) | {"threshold": threshold, "layout": layout}
-    with inputs.errors_with_flags():
-        fitted = inputs.load_combiner(combiner, url, api_key)
-        found = read_predict_files(sources, fitted, given, Limits.from_environment())
-        if url is None:
-            labels, probabilities = fitted.predict_with_proba(**found.fields)
+    sources, limits = [inputs.to_source(name) for name in files], Limits.from_environment()
+    inputs.check_outputs([out], [Path(combiner), *sources, *filter(None, [like])])
+    asked = {"threshold": threshold, "layout": layout, "missing": missing, "coverage": coverage}
+    given = inputs.file_options(context.params) | asked
+    fitted = inputs.load_combiner(combiner, url, api_key)
+    with ExitStack() as stack:
+        run = _Run(_predictor(fitted, url, api_key, stack))
+        if like is None and not as_json:
+            run.write(
+                run.frames(read_predict_batches(sources, fitted, given, limits)), out, verbatim
+            )
         else:
-            from stackweights.client import Client
-
-            with Client(url, api_key) as client:
-                labels, probabilities = client.predict_with_proba(fitted, **found.fields)
-    for ids in found.id_columns.values():
-        if len(ids) != len(labels):
-            message = f"There are {len(ids):,} ids for {len(labels):,} rows. Give one for each."
-            raise InputError("length_mismatch", message, "id_column")
-    predictions = Predictions(found.id_columns, labels, probabilities, fitted.classes)
-    inputs.print_roles(found, note)
-    print_warnings(found.warnings)
-    if out is not None or not as_json:
-        _write(out, _encode(predictions, out, verbatim))
-    if as_json:
-        answer = {"labels": labels.tolist(), "probabilities": probabilities.tolist()}
-        warnings = [warning.to_dict() for warning in found.warnings]
-        print_json({**answer, "classes": fitted.classes, "ids": found.ids, "warnings": warnings})
-    if out is not None:
-        note(f"Saved {len(labels):,} predictions to {out}.")
+            found = read_predict_files(sources, fitted, given, limits)
+            answer = run.answer(found)
+            frame = answer_frame(answer, found.id_columns)
+            if like is not None:
+                sample = Sample(read_table(like, limits, encoding=encoding), fitted, like_values)
+                frame = sample.filled(answer, found.id_columns)
+                run.warn(sample.warnings)
+                run.n_rows = len(frame)
+            if out is not None or not as_json:
+                run.write(iter([frame]), out, verbatim)
+            if as_json:
+                _print_answer(answer, found.ids, run.warnings)
 
 
-def _encode(predictions: "Predictions", out: Path | None, verbatim: bool) -> Iterable[bytes]:
-    import gzip
+def _predictor(
+    combiner: "Combiner", url: str | None, api_key: str | None, stack: ExitStack
+) -> Callable[[Mapping[str, Any]], Answer]:
+    if url is None:
+        return combiner._answer
+    from stackweights.client import Client
 
-    suffix = "" if out is None else out.suffix.lower()
-    if suffix == ".parquet":
-        return [predictions.to_parquet()]
-    if not verbatim and predictions.has_formulas:
-        note("Warning: Text that a spreadsheet would run starts with '. --verbatim leaves it out.")
-    chunks = predictions.to_csv(verbatim)
-    return (gzip.compress(chunk, 6, mtime=0) for chunk in chunks) if suffix == ".gz" else chunks
+    client = stack.enter_context(Client(url, api_key))
+
+    def ask(fields: Mapping[str, Any]) -> Answer:
+        answer = client._compute("/predict", {"combiner": combiner.to_dict(), **fields})
+        warnings = [
+            Notice(w["code"], as_template(w["message"])) for w in answer.get("warnings", ())
+        ]
+        return {**answer, "warnings": warnings}
+
+    return ask
+
+
+class _Run:
+    """Predicts batch after batch, and tells the user each thing once."""
+
+    def __init__(self, predictor: Callable[[Mapping[str, Any]], Answer]) -> None:
+        self.predictor = predictor
+        self.warnings: list[Notice] = []
+        self.n_rows = 0
+        self.n_unscored = 0
+
+    def answer(self, found: "FileInput") -> Answer:
+        from stackweights.combiner.predicting import PREDICT_FIELDS
+        from stackweights.core.fields import Fields
+
+        answer = self.predictor(Fields(found.fields, "", PREDICT_FIELDS).values)
+        n_rows = len(answer["labels" if "labels" in answer else "predictions"])
+        for ids in found.id_columns.values():
+            if len(ids) != n_rows:
+                message = f"There are {len(ids):,} ids for {n_rows:,} rows. Give one for each."
+                raise InputError("length_mismatch", message, "id_column")
+        if not self.n_rows:
+            inputs.print_roles(found, note)
+        self.warn([*found.warnings, *answer.get("warnings", ())])
+        self.n_rows += n_rows
+        self.n_unscored += len(answer.get("fallback_rows", ()))
+        return answer
+
+    def warn(self, warnings: Iterable[Notice]) -> None:
+        known = {warning.code for warning in self.warnings}
+        new = [warning for warning in warnings if warning.code not in known]
+        print_warnings(new)
+        self.warnings += new
+
+    def frames(self, batches: Iterable["FileInput"]) -> Iterator["Frame"]:
+        from stackweights.files.predictions import answer_frame
+
+        for found in batches:
+            first_row = self.n_rows
+            yield answer_frame(self.answer(found), found.id_columns, first_row)
+
+    def write(self, frames: Iterator["Frame"], out: Path | None, verbatim: bool) -> None:
+        import gzip
+
+        from stackweights.files.predictions import CsvWriter, to_parquet
+
+        suffix, writer = "" if out is None else out.suffix.lower(), CsvWriter(verbatim)
+        chunks = to_parquet(frames) if suffix == ".parquet" else writer.chunks(frames)
+        _write(out, (gzip.compress(c, 6, mtime=0) for c in chunks) if suffix == ".gz" else chunks)
+        if writer.has_guarded:
+            note("Warning: Text that a spreadsheet would run starts with '. --verbatim omits it.")
+        if self.n_unscored:
+            note(f"Warning: No model scored {self.n_unscored:,} rows. They get the base rate.")
+        if out is not None:
+            note(f"Saved {self.n_rows:,} predictions to {out}.")
+
+
+def _print_answer(answer: Answer, ids: list[str] | None, warnings: Iterable[Notice]) -> None:
+    plain = {
+        key: value.tolist() if hasattr(value, "tolist") else value for key, value in answer.items()
+    }
+    print_json(plain | {"ids": ids, "warnings": [warning.to_dict() for warning in warnings]})
 
 
 def export(

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from stackweights.core.errors import InputError, show
 from stackweights.core.limits import Limits
+from stackweights.files.roles import RequestFields
 from stackweights.files.sources import CHUNK_BYTES, Content, open_archive, show_file
 
 _LONGEST_HEADER = 10_000
 _MODEL_PREFIX = "scores/"
 
 
-def read_npz(data: bytes | Path, limits: Limits) -> dict[str, Any]:
+def read_npz(data: bytes | Path, limits: Limits) -> RequestFields:
     """A request's fields: the arrays by name, and the JSON text of the array `options`.
 
     Arrays named `scores/<model>` become scores by model name.
@@ -31,8 +32,8 @@ def read_npz(data: bytes | Path, limits: Limits) -> dict[str, Any]:
     return request_fields(read_arrays(content, limits), limits)
 
 
-def request_fields(arrays: dict[str, NDArray[Any]], limits: Limits) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
+def request_fields(arrays: dict[str, NDArray[Any]], limits: Limits) -> RequestFields:
+    fields: RequestFields = {}
     by_model = {}
     for name, array in arrays.items():
         if name.startswith(_MODEL_PREFIX):
@@ -48,7 +49,7 @@ def request_fields(arrays: dict[str, NDArray[Any]], limits: Limits) -> dict[str,
     return fields
 
 
-def _read_options(array: NDArray[Any], limits: Limits) -> dict[str, Any]:
+def _read_options(array: NDArray[Any], limits: Limits) -> RequestFields:
     limits.check("request_bytes", array.nbytes, "options")
     try:
         options = json.loads(array.tobytes() if array.dtype == np.uint8 else array.item())

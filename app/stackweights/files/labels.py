@@ -16,6 +16,7 @@ from stackweights.files.tables.table import Column, Table
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,17})", re.ASCII)
 _WHOLE_FLOAT = re.compile(r"[-+]?(0|[1-9]\d{0,14})[.,]0+|-?\d([.,]\d+)?[eE]\+0\d", re.ASCII)
+NO_LABEL = "Give every row its label, drop the row, or set «missing» to skip."
 _TRUTH = {"true": True, "false": False}
 
 
@@ -27,6 +28,8 @@ class Labels:
     codes: Indices
 
     def to_array(self) -> NDArray[Any]:
+        if (self.codes < 0).any():
+            return np.array([*self.values, None], dtype=object)[self.codes]
         return np.array(self.values)[self.codes]
 
 
@@ -60,18 +63,16 @@ def _typed(texts: Sequence[str]) -> Sequence[Label]:
     return texts
 
 
-def read_labels(table: Table, column: Column, limits: Limits) -> Labels:
-    """The true labels, which every row must have."""
+def read_labels(table: Table, column: Column, limits: Limits, allows_gaps: bool = False) -> Labels:
     advice = "Name the column of class labels with «label_column»."
     if column.has_fractions:
         numbers = table.numbers_of(column)
         row = int(np.argmax(np.floor(numbers) < numbers))
-        fix = f"Labels are words or whole numbers. {advice}"
+        fix = f"Classes are words or whole numbers. {advice} For numbers, set «problem»."
         raise table.cell_error("invalid_label", column, row, fix, "label_column")
     limits.check("classes", len(column.distinct[0]), "label_column", advice)
     labels = typed_labels(column)
-    if (labels.codes < 0).any():
+    if (labels.codes < 0).any() and not (allows_gaps and labels.values):
         row = int(labels.codes.argmin())
-        fix = "Give every row its label, or drop the row."
-        raise table.cell_error("missing_label", column, row, fix, "labels")
+        raise table.cell_error("missing_label", column, row, NO_LABEL, "labels")
     return labels

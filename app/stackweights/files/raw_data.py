@@ -14,10 +14,9 @@ from stackweights.files.labels import read_labels
 from stackweights.files.roles import Role
 from stackweights.files.sources import Source, file_error, show_file
 from stackweights.files.tables.any_table import read_table
+from stackweights.files.tables.numbers import MISSING_WORDS
 from stackweights.files.tables.table import Column, Table
 
-# In a column of words, `None` and `-` are as likely to be categories.
-_MISSING_WORDS = frozenset(("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "#N/A", "?"))
 _FEWEST_ROWS_TO_TELL = 20
 
 
@@ -45,7 +44,7 @@ def read_raw_data(
         if label_column is None
         else table.column(label_column, "label_column")
     )
-    labels = read_labels(table, label, limits)
+    labels = _read_labels(table, label, limits)
     features: dict[str, NDArray[Any]] = {}
     roles = []
     for column in table.columns:
@@ -57,12 +56,23 @@ def read_raw_data(
     if not features:
         problem = f"has no column beside the labels in {show(label.name)}. Add the features."
         raise file_error(table.file, "no_features", problem)
-    return RawData(features, labels.to_array(), roles, warnings)
+    return RawData(features, labels, roles, warnings)
+
+
+def _read_labels(table: Table, column: Column, limits: Limits) -> NDArray[Any]:
+    numbers = column.numbers
+    if numbers is None or not (column.has_fractions or len(column.distinct[0]) > limits.classes):
+        return read_labels(table, column, limits).to_array()
+    if not np.isfinite(numbers).all():
+        row, fix = int(np.isfinite(numbers).argmin()), "Give every row its label, or drop the row."
+        raise table.cell_error("missing_label", column, row, fix, "labels")
+    return numbers
 
 
 def _find_label(table: Table, warnings: list[Notice]) -> Column:
-    ranked = [(rank_as("label", c.name), c) for c in table.columns if not c.has_fractions]
-    named = [(rank, column) for rank, column in ranked if rank is not None]
+    ranked = [(rank_as("label", c.name), c) for c in table.columns]
+    named = [(rank, c) for rank, c in ranked if rank is not None and not c.has_fractions]
+    named = named or [(0, column) for rank, column in ranked if rank == 0]
     others = (c for c in reversed(table.columns) if not _is_id(c, table.n_rows))
     last = next(others, table.columns[-1])
     label = min(reversed(named), key=lambda pair: pair[0])[1] if named else last
@@ -99,7 +109,7 @@ def _feature(table: Table, column: Column, warnings: list[Notice]) -> NDArray[An
         return numbers
     words, codes = column.distinct
     cells = [
-        None if word in _MISSING_WORDS else unicodedata.normalize("NFC", word)
+        None if word in MISSING_WORDS else unicodedata.normalize("NFC", word)
         for word in words.to_pylist()
     ]
     return np.array([*cells, None], dtype=object)[codes]

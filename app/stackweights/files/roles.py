@@ -1,15 +1,21 @@
 """What each column of a file was taken for, to be shown to the user."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from stackweights.core.dataset import Label
 from stackweights.core.errors import Notice, word
 
+if TYPE_CHECKING:
+    from stackweights.files.tables.numbers import Texts
+
+# The body of a request, as JSON would hold it but with arrays. The core checks it.
+RequestFields: TypeAlias = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Role:
-    """`role` is id, label, fold, repeat, group, time, weight, model, score, vote or ignored.
+    """`role` is id, label, fold, repeat, group, time, weight, model, level, score, vote or ignored.
 
     A raw table also has the role feature, and an .npz request the role field.
     """
@@ -18,7 +24,7 @@ class Role:
     column: str
     role: str
     model: str | None = None
-    label: Label | None = None  # the class that a score is for
+    label: Label | None = None  # the class, label or level that a score is for
     reason: str = ""  # why a column is ignored, with options marked as in a message
 
     def to_dict(self) -> dict[str, Any]:
@@ -36,12 +42,12 @@ class Role:
 class FileInput:
     """The fields of a request, and how they were found in the files."""
 
-    fields: dict[str, Any]
+    fields: RequestFields
     roles: list[Role]
     warnings: list[Notice]
     forms: dict[str, str]  # by file, its size and how it was saved
     # For a prediction, by heading, Arrow arrays of the ids as they were written.
-    id_columns: dict[str, Any] = field(default_factory=dict)
+    id_columns: dict[str, "Texts"] = field(default_factory=dict)
 
     @property
     def ids(self) -> list[str] | None:

@@ -92,16 +92,18 @@ class Content:
         return file_error(self.name, code, problem, field)
 
 
-def open_source(source: Source, limits: Limits, spent: int = 0) -> Content:
-    """The content, out of its gzip or zip. Other files have used `spent` bytes of the limit."""
+def as_it_is(source: Source, limits: Limits, spent: int = 0) -> Content:
     name, data = source if isinstance(source, tuple) else (_name_of(source), source)
     # Lone surrogates stand for bytes that were not valid text in a file's name.
     name = name.encode(errors="replace").decode().replace("\0", "?")
-    if isinstance(data, Path):
-        data = _check_path(name, data, limits, spent)
-    content = Content(name, data)
+    return Content(name, _check_path(name, data, limits, spent) if isinstance(data, Path) else data)
+
+
+def open_source(source: Source, limits: Limits, spent: int = 0) -> Content:
+    """The content, out of its gzip or zip. Other files have used `spent` bytes of the limit."""
+    content = as_it_is(source, limits, spent)
     if content.kind == "gzip":
-        content = Content(name, gunzip(content, limits, spent))
+        content = Content(content.name, gunzip(content, limits, spent))
     if content.kind == "zip":
         content = _unzip_single_table(content, limits, spent)
     if content.size == 0:
@@ -137,10 +139,6 @@ def _chunks(stream: IO[bytes] | gzip.GzipFile, limits: Limits, total: int) -> It
 
 def gunzip(content: Content, limits: Limits, spent: int = 0) -> bytes:
     """A large content is measured before it is kept, so that a bomb takes no memory."""
-    # The size in the trailer wraps at 4 GiB and may lie: it can refuse a file, but not admit one.
-    declared = int.from_bytes(content.read(4, max(0, content.size - 4)), "little")
-    if declared <= content.size * _BEST_DEFLATE_RATIO:
-        limits.check("unpacked_bytes", spent + declared, "files")
     with damage_reported(content), content.open() as raw, gzip.GzipFile(fileobj=raw) as stream:
         chunks = [c for c in _chunks(stream, limits, spent) if stream.tell() <= _SMALL_BYTES]
         size = stream.tell()

@@ -252,7 +252,7 @@ def test_options_give_every_role():
         ({"label_column": "traget"}, "Did you mean 'target'?"),
         ({"ignore_columns": "svn"}, "Did you mean 'svm'?"),
         ({"label_colum": "target"}, "Did you mean 'label_column'?"),
-        ({"label_column": "rf"}, "Labels are words or whole numbers"),
+        ({"label_column": "rf", "problem": "classification"}, "Classes are words or whole numbers"),
         ({"score_columns": "rf=rf:2"}, "no class '2'"),
         ({"folds": [0, 1]}, "'fold_column'"),
         ({"decimal": ";"}, "'decimal' is ';'"),

@@ -1,62 +1,39 @@
-"""Which columns are which model's scores."""
+"""Which columns are which model's scores for classes."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
+from stackweights.core.dataset import Label
 from stackweights.core.errors import show, show_all, suggest
-from stackweights.core.headings import is_named, name_key
 from stackweights.files.labels import typed_labels
 from stackweights.files.names import model_name, says_measure, says_prediction, says_score
 from stackweights.files.scores.class_groups import (
-    ClassNames,
     are_shares,
     find_groups,
     is_class_pair,
 )
+from stackweights.files.scores.echoes import without_echoes
+from stackweights.files.scores.evidence import without_measures
+from stackweights.files.scores.setting import USE_IT, Block, Setting
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import is_caret, is_tidymodels
 from stackweights.files.tables.table import Column
 from stackweights.inputs.labels import match_classes
 
-_MLJAR_ENDING = re.compile(r"_0_for_.+_1_for_.+", re.IGNORECASE)
-_USE_IT = "«score_columns» would use it"
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """One model's columns in one file."""
-
-    written: str  # the model's name as the headings have it
-    stem: str  # without words such as `oof` and `proba`; empty if that leaves nothing
-    columns: dict[int | None, Column]  # by position in the classes; None for an unnamed class
-    is_vote: bool = False
-    is_forced: bool = False
-    predicted: Column | None = None  # set where the score is that of each row's predicted class
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What is known beyond one file."""
-
-    names: ClassNames
-    is_one_of_several: bool  # files of scores
-    label_names: Collection[str] = ()  # as `name_key` spells them
-    models: Collection[str] | None = None  # the combiner's, when predicting
-
 
 def find_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
-    """In the order of the columns. Columns that are no scores are marked as ignored."""
+    """Columns that are no scores are marked as ignored."""
     blocks = [*_forced_blocks(sheet, setting), *_matrix_blocks(sheet, setting)]
     taken = {column for block in blocks for column in block.columns.values()}
     free = [column for column in sheet.free if column not in taken]
     unnamed = [column for column in free if not _is_known_model(column.name, setting)]
-    for group in find_groups(unnamed, setting.names, trusts_names=setting.models is not None):
+    trusts_names = setting.models is not None or not setting.has_one_class_per_row
+    for group in find_groups(unnamed, setting.names, trusts_names):
         written = re.sub(r"[\W_]p$", "", group.stem).strip("_-. :/([='\"")
-        stem = "" if written.lower() in ("x", "v") else _stem(written, setting)
+        stem = "" if written.lower() in ("x", "v") else setting.stem_of(written)
         blocks.append(Block(written, stem, dict(sorted(group.columns.items()))))
         taken.update(group.columns.values())
         if group.is_by_position:
@@ -67,34 +44,23 @@ def find_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
             sheet.warn("classes_by_position", f"{message} {show_all(setting.names.classes)}.")
     rest = _without_parameters(sheet, [column for column in free if column not in taken])
     singles = (_single(sheet, column, setting, len(free) == 1) for column in rest)
-    blocks += filter(None, singles)
-    votes = {block.stem: block.columns[None] for block in blocks if block.is_vote}
-    blocks = [
-        _with_prediction(sheet, block, votes.get(block.stem), setting)
-        for block in _without_echoes(sheet, blocks, setting)
-    ]
+    blocks = without_measures(sheet, [*blocks, *filter(None, singles)], setting)
+    blocks = without_echoes(sheet, blocks, setting)
     _refuse_hidden_classes(sheet, blocks, setting)
-    places = {column: j for j, column in enumerate(sheet.table.columns)}
-    return sorted(blocks, key=lambda block: min(map(places.__getitem__, block.columns.values())))
+    return blocks
 
 
 def _is_known_model(heading: str, setting: Setting) -> bool:
     """`rf_test` is the model `rf`, unless `test` is a class."""
     known = setting.models or ()
+    if heading.isdigit() and f"model_{heading}" in known:
+        return True
     if heading in known or model_name(heading) not in known:
         return heading in known
     ending, opening = setting.names.split(heading), setting.names.split_from_start(heading)
     return not any(
         found and model_name(found[0]).strip("_-. ") in known for found in (ending, opening)
     )
-
-
-def _stem(written: str, setting: Setting) -> str:
-    """Competition entries put their predictions under the label's name."""
-    stem = model_name(_MLJAR_ENDING.sub("", written))
-    if stem.isdigit():
-        return f"model_{stem}" if stem == written else written
-    return "" if is_named("label", stem) or name_key(stem) in setting.label_names else stem
 
 
 def _forced_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
@@ -105,7 +71,7 @@ def _forced_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
         if label is not None and position is None:
             problem = f"has no class {show(label)}. {suggest(label, map(str, classes))}"
             raise sheet.error("unknown_class", problem, "score_columns")
-        columns = by_model[model or column.name, model or _stem(column.name, setting)]
+        columns = by_model[model or column.name, model or setting.stem_of(column.name)]
         if columns and (position in columns or None in (position, *columns)):
             problem = f"has several columns for model {show(model)}. Give each its own :CLASS."
             raise sheet.error("repeated_model", problem, "score_columns")
@@ -119,10 +85,12 @@ def _forced_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
 def _matrix_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
     """A matrix has a column for each class or, with two classes, perhaps for each model."""
     classes, blocks = setting.names.classes, []
-    for name, columns in sheet.matrices.items():
+    lists = {name: places for name, places in sheet.lists.items() if len(places) == len(classes)}
+    for name, columns in (sheet.matrices | lists).items():
         if not set(columns) <= set(sheet.free):
             continue
-        is_alone = not setting.is_one_of_several and len(sheet.matrices) == 1
+        is_alone = not setting.is_one_of_several and len(sheet.matrices | lists) == 1
+        is_alone &= setting.has_one_class_per_row and not (name in lists and setting.stem_of(name))
         has_votes = not any(c.has_fractions for c in columns) and not are_shares(columns)
         if is_alone and (has_votes or (len(classes) == 2 and not _is_pair(columns, setting))):
             continue
@@ -134,7 +102,7 @@ def _matrix_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
             raise sheet.error(
                 "classes_needed", f"{problem} Name each column's class with «classes».", "classes"
             )
-        blocks.append(Block(name, _stem(name, setting), dict(zip(order, columns, strict=True))))
+        blocks.append(Block(name, setting.stem_of(name), dict(zip(order, columns, strict=True))))
     return blocks
 
 
@@ -142,7 +110,7 @@ def _is_pair(columns: Sequence[Column], setting: Setting) -> bool:
     if len(columns) != 2:
         return are_shares(columns)
     if setting.models is not None:
-        return "model_1" not in setting.models
+        return "model_1" not in setting.models and columns[1].name not in setting.models
     return is_class_pair(columns, is_doubtful=True)
 
 
@@ -165,30 +133,31 @@ def _has_unique_ids(sheet: Sheet) -> bool:
 
 
 def _single(sheet: Sheet, column: Column, setting: Setting, is_alone: bool) -> Block | None:
-    stem = _stem(column.name, setting)
-    is_expected = column.name in (setting.models or ()) or stem in (setting.models or ())
-    if says_measure(column.name) and not is_expected:
-        sheet.ignore(column, f"a measure of the predictions; {_USE_IT}")
-        return None
-    if _is_vote(column, setting):
+    stem = setting.stem_of(column.name)
+    if not setting.has_one_class_per_row:
+        reason: str | None = "it names no label" if column.has_fractions else "text"
+    elif _is_vote(column, setting):
         return Block(column.name, stem, {None: column}, is_vote=True)
-    reason = None if is_alone or is_expected else _why_no_score(column)
-    if reason is None and (len(setting.names.classes) == 2 or is_alone or is_expected):
-        is_vote = column.numbers is None and not column.holds_broken_fractions
-        return Block(column.name, stem, {None: column}, is_vote)
-    sheet.ignore(column, reason or "one score, but more than two classes")
-    if setting.models is None and reason not in ("text", "constant"):
-        because = sheet.roles[column].reason
-        sheet.warn(
-            "column_ignored", f"Column {show(column.name)} of {sheet.shown} is ignored: {because}."
-        )
+    else:
+        is_wanted = is_alone or setting.expects(column.name)
+        reason = None if is_wanted else _why_no_score(column, setting)
+        if reason is None and (setting.takes_lone_numbers or is_wanted):
+            is_vote = column.numbers is None and not column.holds_broken_fractions
+            return Block(column.name, stem, {None: column}, is_vote)
+    is_plain = reason in ("text", "constant") or says_measure(column.name)
+    ignore = sheet.ignore if is_plain or setting.models is not None else sheet.ignore_aloud
+    ignore(column, reason or "one score, but more than two classes")
     return None
 
 
-def _why_no_score(column: Column) -> str | None:
+def _why_no_score(column: Column, setting: Setting) -> str | None:
     numbers = column.numbers
     if column.has_fractions or column.holds_broken_fractions:
         return None
+    if (odd := _odd_vote(column, setting)) is not None and not says_score(column.name):
+        return (
+            f"classes and {show(odd)}; if that means no vote, set «abstain» to it, or else {USE_IT}"
+        )
     if numbers is None:
         return "text"
     if column.is_empty:
@@ -198,7 +167,18 @@ def _why_no_score(column: Column) -> str | None:
         return "constant"
     if says_score(column.name) or np.isin(present, (0, 1)).all():
         return None
-    return f"whole numbers; {_USE_IT}"
+    return f"whole numbers; {USE_IT}"
+
+
+def _odd_vote(column: Column, setting: Setting) -> Label | None:
+    """The one value that is no class, in a column that otherwise holds votes."""
+    classes = setting.names.classes
+    if not 2 <= len(column.distinct[0]) <= len(classes) + 1:
+        return None
+    values = typed_labels(column).values
+    odd = [v for v, k in zip(values, match_classes(values, classes), strict=True) if k is None]
+    is_flag = set(values) <= {0, 1}
+    return odd[0] if len(odd) == 1 < len(values) and not is_flag else None
 
 
 def _is_vote(column: Column, setting: Setting) -> bool:
@@ -210,70 +190,13 @@ def _is_vote(column: Column, setting: Setting) -> bool:
     matched = np.array([k is not None for k in match_classes(votes.values, classes)])
     if column.numbers is None:
         return bool(matched[votes.codes[votes.codes >= 0]].mean() > 0.5)
-    is_varied = len(votes.values) > 1 or setting.models is not None
+    is_varied = len(votes.values) > 1 or setting.models is not None or setting.allows_gaps
     return bool(matched.all()) and is_varied
-
-
-def _without_echoes(sheet: Sheet, blocks: Sequence[Block], setting: Setting) -> list[Block]:
-    """Drop what only restates a model's scores, and strays in a file that is one model's."""
-    scores = [block for block in blocks if not block.is_vote]
-    stems = {name_key(block.stem) or block.stem for block in scores}
-    grouped = {block.stem for block in scores if len(block.columns) > 1}
-    is_one_model = "" in grouped or ("" in stems and setting.is_one_of_several)
-    kept = []
-    for block in blocks:
-        column = block.columns.get(None)
-        is_wanted = block.is_forced or block.written in (setting.models or ())
-        is_echo = scores and (not block.stem or (name_key(block.stem) or block.stem) in stems)
-        if column is None or is_wanted:
-            kept.append(block)
-        elif is_echo and (block.is_vote or _only_zero_or_one(column, block, scores)):
-            sheet.ignore(column, "predicted labels")
-        elif block.stem in grouped:
-            sheet.ignore(column, "the model has a column for each class")
-        elif is_one_model and block.stem and block.stem not in (setting.models or ()):
-            sheet.ignore(column, f"the file is one model's; {_USE_IT}")
-            message = f"Column {show(column.name)} of {sheet.shown} is ignored, as the file holds"
-            sheet.warn("column_ignored", f"{message} one model's scores; {_USE_IT}.")
-        else:
-            kept.append(block)
-    return kept
-
-
-def _with_prediction(sheet: Sheet, block: Block, votes: Column | None, setting: Setting) -> Block:
-    """`prediction,confidence` gives the probability of the predicted class, whichever it is."""
-    column = block.columns.get(None)
-    if block.is_vote or votes is None or column is None or column.numbers is None:
-        return block
-    scores, predicted = column.numbers, votes.distinct[1]
-    if (
-        len(setting.names.classes) != 2
-        or not 0.5 <= np.fmin.reduce(scores) <= np.fmax.reduce(scores) <= 1
-    ):
-        return block
-    # With a threshold above one half, the predicted class would follow from the score.
-    overlaps = np.count_nonzero(np.diff(predicted[np.argsort(scores, kind="stable")])) > 1
-    if not (overlaps or name_key(column.name).endswith(("confidence", "prediction_score"))):
-        return block
-    message = f"Column {show(column.name)} of {sheet.shown} is never below 0.5, so it is taken for"
-    sheet.warn(
-        "confidence_column", f"{message} the probability of the class in {show(votes.name)}."
-    )
-    return replace(block, predicted=votes)
-
-
-def _only_zero_or_one(column: Column, block: Block, scores: Sequence[Block]) -> bool:
-    """`LR_pred` as 0 and 1 beside `LR_proba`, where the classes are words."""
-    if column.has_fractions or says_score(column.name):
-        return False
-    return any(
-        other is not block and (not block.stem or other.stem == block.stem) for other in scores
-    )
 
 
 def _refuse_hidden_classes(sheet: Sheet, blocks: Sequence[Block], setting: Setting) -> None:
     """Columns that sum to 1 are one model's classes, though the labels spell those otherwise."""
-    if setting.models is not None or sheet.table.n_rows < 3:
+    if setting.models is not None or sheet.table.n_rows < 3 or not setting.has_one_class_per_row:
         return
     loose = [c for b in blocks if None in b.columns and not b.is_forced for c in b.columns.values()]
     loose += [c for c in sheet.all_with("ignored") if sheet.roles[c].reason.startswith("one score")]

@@ -1,6 +1,7 @@
 """NumPy files that hold all models in one array. Their rows stay in place, as in a request."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -14,17 +15,23 @@ from stackweights.core.fields import Fields
 from stackweights.core.headings import is_named
 from stackweights.core.limits import Limits
 from stackweights.files.arrays import request_fields
-from stackweights.files.roles import FileInput, Role
-from stackweights.files.scores.joining import Part, join
+from stackweights.files.roles import FileInput, RequestFields, Role
+from stackweights.files.scores import targets
+from stackweights.files.scores.classes import read_truth
+from stackweights.files.scores.gaps import Gaps
+from stackweights.files.scores.joining import join
+from stackweights.files.scores.loading import Bundle
 from stackweights.files.scores.options import FileOptions
-from stackweights.files.scores.sheets import Bundle, Sheet
+from stackweights.files.scores.parts import Part
+from stackweights.files.scores.row_values import row_fields
+from stackweights.files.scores.sheets import Sheet, is_named_for_labels
 from stackweights.files.scores.structure import find_structure
-from stackweights.files.scores.truth import claim_label_columns, read_truth
-from stackweights.files.scores.values import row_fields
 from stackweights.files.sources import file_error
 from stackweights.fitting.options import FIELD_NAMES
 from stackweights.inputs.by_model import read_model_names
 from stackweights.inputs.labels import match_classes, read_classes
+from stackweights.metrics.choosing import name_in
+from stackweights.problems.choosing import stated_problem
 
 _FIELD_OF_ROLE = {
     "id": "id",
@@ -35,6 +42,7 @@ _FIELD_OF_ROLE = {
     "weight": "sample_weight",
 }
 _ROLE_OF_FIELD = {field: role for role, field in _FIELD_OF_ROLE.items()} | {"scores": "score"}
+_BY_ROW = ("labels", "groups", "time", "sample_weight")
 _FOR_PREDICTION = ("scores", "models", "classes", "layout", "id")
 
 
@@ -42,7 +50,7 @@ def for_fit(
     bundles: Sequence[Bundle],
     sheets: Sequence[Sheet],
     options: FileOptions,
-    given: Mapping[str, Any],
+    given: RequestFields,
     limits: Limits,
 ) -> FileInput:
     """Other files may only bring the labels."""
@@ -51,21 +59,26 @@ def for_fit(
     found.pop("id", None)
     forms = {bundle.file: "NumPy"}
     for sheet in sheets:
-        if not sheet.is_for_labels and any(c.has_fractions for c in sheet.table.columns):
+        has_fractions = any(column.has_fractions for column in sheet.table.columns)
+        if has_fractions and not (sheet.is_for_labels or is_named_for_labels(sheet)):
             _only(bundles, sheets)
-        found |= _read_labels_file(sheet, options, limits)
+        found |= _read_labels_file(sheet, options, found | given, limits)
         roles += sheet.listed_roles()
-        forms[sheet.table.file] = f"{sheet.table.n_rows:,} rows; {sheet.table.form}"
-    if "labels" not in found:
+        forms[sheet.table.file] = sheet.table.described
+    if "labels" not in found and name_in((found | given).get("method")) != "dawid_skene":
         problem = "has no array 'labels'. Name it with «label_column», or give a file in «labels»."
         raise file_error(bundle.file, "labels_not_found", problem, "labels")
     return FileInput({**found, **given}, roles, [w for s in sheets for w in s.warnings], forms)
 
 
-def _read_labels_file(sheet: Sheet, options: FileOptions, limits: Limits) -> dict[str, Any]:
+def _read_labels_file(
+    sheet: Sheet, options: FileOptions, fields: RequestFields, limits: Limits
+) -> RequestFields:
     sheet.is_for_labels = True
     find_structure([sheet], options.without_score_options())
-    claim_label_columns([sheet], are_needed=True)
+    are_numbers, sets = targets.claim_labels([sheet], stated_problem(Fields(fields, "")))
+    gaps = Gaps.of(fields, [sheet])
+    gaps.blank_labels([sheet], fields.get("classes"))
     whole = Part(sheet, slice(None))
     if join([whole], options.by_position, keeps_order=False)[0].slots is not None:
         problem = "is not in the order of its ids, and the scores have none."
@@ -75,14 +88,44 @@ def _read_labels_file(sheet: Sheet, options: FileOptions, limits: Limits) -> dic
             "by_position",
         )
     in_place = join([whole], by_position=True, keeps_order=False)
-    return {"labels": read_truth([sheet], (), limits)[sheet].to_array(), **row_fields(in_place)}
+    found: RequestFields = row_fields(in_place)
+    if are_numbers or (not sets and len(sheet.label_column.distinct[0]) > limits.classes):
+        targets.read_number_truth([sheet], gaps)
+        return found | {"labels": sheet.truth}
+    if sets:
+        found["classes"] = list(sets[sheet])
+        targets.read_set_truth(sets, found["classes"], gaps)
+        return found | {"labels": sheet.truth}
+    return found | {"labels": read_truth([sheet], (), limits, gaps.are_allowed)[sheet].to_array()}
+
+
+def for_evaluation(
+    bundles: Sequence[Bundle],
+    sheets: Sequence[Sheet],
+    options: FileOptions,
+    given: RequestFields,
+    combiners: Sequence[Combiner],
+    limits: Limits,
+) -> FileInput:
+    known = {"problem": combiners[0].problem}
+    found = for_fit(bundles, sheets, options, known | given, limits)
+    scores = for_prediction(
+        bundles,
+        (),
+        replace(options, columns=dict.fromkeys(options.columns, ())),
+        {},
+        combiners[0],
+        limits,
+    )
+    by_row = {name: found.fields[name] for name in _BY_ROW if name in found.fields}
+    return replace(found, fields=by_row | scores.fields | given)
 
 
 def for_prediction(
     bundles: Sequence[Bundle],
     sheets: Sequence[Sheet],
     options: FileOptions,
-    given: Mapping[str, Any],
+    given: RequestFields,
     combiner: Combiner,
     limits: Limits,
 ) -> FileInput:
@@ -135,7 +178,7 @@ def _only(bundles: Sequence[Bundle], others: Sequence[Sheet]) -> Bundle:
 
 def _read(
     bundle: Bundle, options: FileOptions, wanted: Sequence[str], limits: Limits, is_alone: bool
-) -> tuple[dict[str, Any], list[Role]]:
+) -> tuple[RequestFields, list[Role]]:
     """The `wanted` fields, and each array's role."""
     names = [n for n in bundle.arrays if not any(fnmatchcase(n, p) for p in options.ignored)]
     sources = _sources_of_fields(bundle, names, options, is_alone)

@@ -31,6 +31,15 @@ def sort_keys(columns: Sequence[Column]) -> list[Floats]:
     return np.split(keys, np.cumsum([len(column.cells) for column in columns])[:-1])
 
 
+def combined_codes(columns: Sequence[Column]) -> Indices:
+    """[n] a code, from 0, for each combination of the columns' values."""
+    codes = np.zeros(len(columns[0].cells), dtype=np.intp)
+    for column in columns:
+        words, positions = column.distinct
+        codes = np.unique(codes * (len(words) + 1) + positions + 1, return_inverse=True)[1]
+    return codes
+
+
 def ascends(keys: NDArray[Any]) -> bool:
     return bool((keys[1:] > keys[:-1]).all())
 

@@ -1,122 +1,57 @@
 """Lining up the rows of several files, or of the models in one long file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Floats, Indices
+from stackweights.core.dataset import Floats
 from stackweights.core.errors import InputError, show, show_all
-from stackweights.core.headings import is_named, name_key, rank_as
+from stackweights.core.headings import name_key
 from stackweights.core.limits import Limits
 from stackweights.files.names import says_prediction
-from stackweights.files.scores.ids import ascends, sort_keys
+from stackweights.files.scores.ids import ascends, combined_codes, sort_keys
+from stackweights.files.scores.parts import Part, split_by_model
 from stackweights.files.scores.sheets import Sheet
-from stackweights.files.scores.structure import counts_rows
+from stackweights.files.scores.structure import is_mere_count
+from stackweights.files.sources import show_file
 from stackweights.files.tables.table import Column
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """The rows of a file that belong together: all of them, or one model's in a long file."""
-
-    sheet: Sheet
-    rows: Indices | slice
-    name: str = ""  # the model, in a long file
-    slots: Indices | None = None  # where each row goes in the result; None to stay in place
-    n_slots: int = 0
-
-    @property
-    def size(self) -> int:
-        return self.sheet.table.n_rows if isinstance(self.rows, slice) else len(self.rows)
-
-    @property
-    def has_repeats(self) -> bool:
-        return self.size > self.n_slots
-
-    @property
-    def shown(self) -> str:
-        return f"model {show(self.name)} in {self.sheet.shown}" if self.name else self.sheet.shown
-
-    def place(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A column of the file in the result's order. Of repeated rows, any one is kept."""
-        return values[self.rows] if self.slots is None else values.take(self.file_rows)
-
-    def average(self, values: Floats) -> Floats:
-        if self.slots is None or not self.has_repeats:
-            return self.place(values)
-        return np.bincount(self.slots, values[self.rows]) / np.bincount(self.slots)
-
-    @cached_property
-    def file_rows(self) -> Indices:
-        """[n_slots] a row of the file for each row of the result."""
-        rows = np.arange(self.sheet.table.n_rows)[self.rows]
-        if self.slots is None:
-            return rows
-        placed = np.empty(self.n_slots, dtype=np.intp)
-        placed[self.slots] = rows
-        return placed
+def parts_to_join(sheets: Sequence[Sheet], limits: Limits) -> list[Part]:
+    """Forecasts have looked up their observations already."""
+    if any(sheet.form == "forecasts" for sheet in sheets):
+        sheets = [sheet for sheet in sheets if not sheet.is_for_labels]
+    return [part for sheet in sheets for part in split_by_model(sheet, limits)]
 
 
-def split_by_model(sheet: Sheet, limits: Limits) -> list[Part]:
-    keys: list[Column] = []
-    codes = np.zeros(0, dtype=np.intp)
-    for column in sorted(sheet.all_with("model"), key=lambda c: name_key(c.name) == "config"):
-        refined = _combine([*keys, column])
-        # A column that splits nothing further adds nothing to the models' names.
-        if refined.max() > codes.max(initial=0):
-            keys, codes = [*keys, column], refined
-    if not keys:
-        return [Part(sheet, slice(None))]
-    limits.check("models", int(codes.max()) + 1, "model_column")
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    groups.sort(key=lambda rows: rows[0])
-    return [Part(sheet, rows, "_".join(_key_text(c, rows[0]) for c in keys)) for rows in groups]
-
-
-def _key_text(column: Column, row: int) -> str:
-    text = column.cells[row].as_py() or "NA"
-    is_name = is_named("model", column.name) or column.numbers is None
-    return text if is_name else f"{column.name}_{text}"
-
-
-def _combine(columns: Sequence[Column]) -> Indices:
-    """[n] a code, from 0, for each combination of the columns' values."""
-    codes = np.zeros(len(columns[0].cells), dtype=np.intp)
-    for column in columns:
-        words, positions = column.distinct
-        codes = np.unique(codes * (len(words) + 1) + positions + 1, return_inverse=True)[1]
-    return codes
-
-
-def join(parts: Sequence[Part], by_position: bool, keeps_order: bool) -> list[Part]:
-    """Give every part its slots. Rows are ordered by id, or as in the first file."""
+def join(
+    parts: Sequence[Part], by_position: bool, keeps_order: bool, allows_gaps: bool = False
+) -> list[Part]:
+    """Give every part its slots. Rows are ordered by id, or as they first appear."""
     ids = {} if by_position else _joining_ids(parts)
     keys = dict(zip(ids, sort_keys(list(ids.values())), strict=True))
-    joined: dict[Part, Part] = {}
-    reference: tuple[Part, NDArray[Any]] | None = None
-    for part in parts:
-        if part.sheet in keys:
-            own = keys[part.sheet][part.rows]
-            if _check_repeats(part, own, is_alone=len(parts) == 1):
-                reference = reference or (part, own if ascends(own) else np.unique(own))
-                joined[part] = _locate(part, own, *reference, keys[reference[0].sheet])
+    own = {part: keys[part.sheet][part.rows] for part in parts if part.sheet in keys}
+    own = {p: k for p, k in own.items() if _check_repeats(p, k, is_alone=len(parts) == 1)}
+    known = _all_keys(list(own.values()))
+    joined = {part: _locate(part, part_keys, known) for part, part_keys in own.items()}
+    if not allows_gaps:
+        _refuse_absent_rows(list(joined.values()))
     for part in parts:
         if part not in joined:
             _check_position(part, list(joined.values()) or parts[:1], is_joined=bool(joined))
             if not by_position:
                 _check_same_order(part, parts[0])
-    result = [joined.get(part) or replace(part, n_slots=part.size) for part in parts]
+    result = [joined.get(p) or replace(p, n_slots=p.size, n_filled=p.size) for p in parts]
     return _in_first_order(result) if keeps_order else result
 
 
 def _joining_ids(parts: Sequence[Part]) -> dict[Sheet, Column]:
     """An index that only counts 0, 1, 2, … identifies nothing, unless other files share it."""
-    ids = {p.sheet: p.sheet.id_column for p in parts if p.sheet.first_with("id") is not None}
-    vague = {s: c for s, c in ids.items() if rank_as("id", c.name) is None and counts_rows(c)}
+    ids = {p.sheet: p.sheet.id_column for p in parts if p.sheet.made_id or p.sheet.id_columns}
+    vague = {s: c for s, c in ids.items() if s.form == "plain" and is_mere_count(c)}
     names = {name_key(column.name) for sheet, column in ids.items() if sheet not in vague}
     return {s: c for s, c in ids.items() if s not in vague or name_key(c.name) in names}
 
@@ -125,7 +60,7 @@ def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
     """Whether the ids can be joined on. Those of a lone file need not be."""
     sheet = part.sheet
     column = sheet.id_column
-    rows = np.arange(sheet.table.n_rows)[part.rows]
+    rows = part.row_numbers
     if np.isnan(keys).any():
         if is_alone:
             return False
@@ -133,10 +68,10 @@ def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
         raise sheet.table.cell_error(
             "missing_id", column, rows[np.isnan(keys)][0], fix, "id_column"
         )
-    if ascends(keys) or ascends(np.sort(keys)):
+    if sheet.form == "votes" or ascends(keys) or ascends(np.sort(keys)):
         return True
     rounds = sheet.all_with("repeat", "fold")
-    codes = _combine([column, *rounds])[part.rows]
+    codes = combined_codes([column, *rounds])[part.rows]
     counts = np.bincount(codes)[codes]
     # mlr3 lists the rounds of a repeated cross-validation one after another, with no mark.
     if counts.max() == 1 or (column.name.lower() == "row_ids" and counts.min() == counts.max()):
@@ -151,27 +86,58 @@ def _check_repeats(part: Part, keys: Floats, is_alone: bool) -> bool:
     return False
 
 
-def _locate(part: Part, keys: Floats, first: Part, known: Floats, first_keys: Floats) -> Part:
+def _all_keys(keys: Sequence[Floats]) -> Floats:
+    """The distinct keys in order. Most often, all parts have the same."""
+    if not keys:
+        return np.empty(0)
+    others = [own for own in keys[1:] if not np.array_equal(own, keys[0])]
+    if not others and ascends(keys[0]):
+        return keys[0]
+    return np.unique(np.concatenate([keys[0], *others]))
+
+
+def _locate(part: Part, keys: Floats, known: Floats) -> Part:
     if np.array_equal(keys, known):
-        return replace(part, n_slots=len(known))
+        return replace(part, n_slots=len(known), n_filled=len(known))
     distinct, slots = np.unique(keys, return_inverse=True)
-    if np.array_equal(distinct, known):
-        return replace(part, slots=slots, n_slots=len(known))
+    if len(distinct) < len(known):
+        slots = np.searchsorted(known, distinct)[slots]
+    return replace(part, slots=slots, n_slots=len(known), n_filled=len(distinct))
+
+
+def _refuse_absent_rows(parts: Sequence[Part]) -> None:
+    """The files of one model's folds count together."""
+    if all(part.n_filled == part.n_slots for part in parts):
+        return
+    teams = defaultdict(list)
+    for part in parts:
+        teams[part.sheet.family or part.sheet, part.name, part.level].append(part)
+    first, *others = teams.values()
+    filled = _filled(first)
+    other = next((team for team in others if (_filled(team) != filled).any()), None)
+    if other is None:
+        return
     findings = []
-    for owner, own, other, others in (
-        (first, first_keys[first.rows], part, keys),
-        (part, keys, first, known),
-    ):
-        is_lone = ~np.isin(own, others)
-        if is_lone.any():
-            rows = np.arange(owner.sheet.table.n_rows)[owner.rows][is_lone][:2]
+    for owners, lackers in ((first, other), (other, first)):
+        is_lone = _filled(owners) & ~_filled(lackers)
+        if owner := next((part for part in owners if is_lone[part.targets].any()), None):
+            rows = owner.row_numbers[is_lone[owner.targets]][:2]
             examples = show_all(owner.sheet.id_column.cells.take(rows).to_pylist())
-            count = len(np.unique(own[is_lone]))
-            findings.append(f"{count:,} in {owner.shown} ({examples}) not in {other.shown}")
-    message = f"The ids do not match: {', and '.join(findings)}."
+            lacker = show_file(lackers[0].sheet.name) if len(lackers) > 1 else lackers[0].shown
+            findings.append(f"{is_lone.sum():,} in {owner.shown} ({examples}) not in {lacker}")
     raise InputError(
-        "id_mismatch", f"{message} Give the same rows, or set «id_column».", "id_column"
+        "id_mismatch",
+        f"The ids do not match: {', and '.join(findings)}. Give the same rows, set «id_column», "
+        "or set «missing» to skip if some models did not score every row.",
+        "id_column",
     )
+
+
+def _filled(team: Sequence[Part]) -> NDArray[np.bool_]:
+    filled = np.zeros(team[0].n_slots, dtype=bool)
+    for part in team:
+        filled[part.targets] = True
+    return filled
 
 
 def _check_position(part: Part, others: Sequence[Part], is_joined: bool) -> None:
@@ -219,6 +185,8 @@ def _check_same_order(part: Part, first: Part) -> None:
 def _in_first_order(parts: Sequence[Part]) -> list[Part]:
     if parts[0].slots is None:
         return list(parts)
-    first_rows = np.unique(parts[0].slots, return_index=True)[1]
+    leading = parts[:1] if parts[0].n_filled == parts[0].n_slots else parts
+    appearances = np.concatenate([np.arange(part.n_slots)[part.targets] for part in leading])
+    first_rows = np.unique(appearances, return_index=True)[1]
     places = np.argsort(np.argsort(first_rows))
     return [replace(p, slots=places if p.slots is None else places[p.slots]) for p in parts]

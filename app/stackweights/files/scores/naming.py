@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from stackweights.core.errors import InputError, show, show_all
 from stackweights.core.headings import name_key
 from stackweights.files.names import model_name, split_source_name
-from stackweights.files.scores.blocks import Block
-from stackweights.files.scores.joining import Part
+from stackweights.files.scores.parts import Part
+from stackweights.files.scores.setting import Block
+from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import is_caret
 
 _MOST_FOLDERS = 4
@@ -20,9 +21,16 @@ _DEFAULT_NAME = re.compile(r"\d+|x|V1|Preprocessor\d+_Model\d+|pre\d+_mod\d+_pos
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    part: Part
-    block: Block
+    pieces: list[tuple[Part, Block]]  # several, from a file for each fold or rows for each level
     names: Sequence[str]  # what it could be called, the likeliest first
+
+    @property
+    def part(self) -> Part:
+        return self.pieces[0][0]
+
+    @property
+    def block(self) -> Block:
+        return self.pieces[0][1]
 
     @property
     def shown(self) -> str:
@@ -30,10 +38,36 @@ class Model:
         return f"column {show(column.name)} of {self.part.shown}"
 
 
-def describe_models(part: Part, blocks: Sequence[Block], is_one_of_several: bool) -> list[Model]:
-    given, path = split_source_name(part.sheet.table.file)
+def find_models(
+    parts: Sequence[Part], blocks: Mapping[Sheet, Sequence[Block]], is_one_of_several: bool
+) -> list[Model]:
+    """In the order of the files, and of their columns."""
+    blocks = {sheet: _in_order(sheet, own) for sheet, own in blocks.items()}
+    models: list[Model] = []
+    latest: dict[tuple[str, str, str], Model] = {}
+    for part in parts:
+        for model in _describe(part, blocks.get(part.sheet, ()), is_one_of_several):
+            key = (part.sheet.name, part.name, model.block.written)
+            earlier = latest.get(key)
+            places = {(p.sheet.place, p.level) for p, _ in earlier.pieces} if earlier else set()
+            if earlier is None or (part.sheet.place, part.level) in places:
+                models.append(model)
+                latest[key] = model
+            else:
+                earlier.pieces.extend(model.pieces)
+    return models
+
+
+def _in_order(sheet: Sheet, blocks: Sequence[Block]) -> list[Block]:
+    places = {column: j for j, column in enumerate(sheet.table.columns)}
+    return sorted(blocks, key=lambda block: min(map(places.__getitem__, block.columns.values())))
+
+
+def _describe(part: Part, blocks: Sequence[Block], is_one_of_several: bool) -> list[Model]:
+    given, path = split_source_name(part.sheet.name)
     places = [given] if given else _places(path)
     scores = [block for block in blocks if not block.is_vote]
+    has_header = part.sheet.table.has_header
 
     def names(block: Block) -> list[str]:
         if part.name:
@@ -49,9 +83,13 @@ def describe_models(part: Part, blocks: Sequence[Block], is_one_of_several: bool
             )
         if not block.stem and (scores == [block] or not block.written):
             return [block.written, *places, "model"]
-        return _qualified([block.stem, block.written], places, is_enough=not given)
+        both = [block.stem, block.written]
+        if block.written.isdigit():
+            # Unheaded columns get the second name, which combiners of 0.1.0 have for both kinds.
+            both = [block.written, f"model_{block.written}"][:: 1 if has_header else -1]
+        return _qualified(both, places, is_enough=not given)
 
-    return [Model(part, block, _distinct(names(block))) for block in blocks]
+    return [Model([(part, block)], _distinct(names(block))) for block in blocks]
 
 
 def _places(path: PurePosixPath) -> list[str]:
@@ -122,9 +160,9 @@ def _clash(name: str, rivals: Sequence[Model]) -> InputError:
 
 
 def match_names(
-    models: Sequence[Model], known: Sequence[str], needed: Sequence[str]
+    models: Sequence[Model], known: Sequence[str], wanted: Sequence[str], needed: Collection[str]
 ) -> dict[str, Model]:
-    """The `needed` of a combiner's `known` models. Case and punctuation may differ."""
+    """The `wanted` of a combiner's `known` models. Case and punctuation may differ."""
     keys = Counter(map(name_key, known))
     by_key = {key: name for name in known if (key := name_key(name)) and keys[key] == 1}
     claims: dict[str, list[tuple[int, Model]]] = {name: [] for name in known}
@@ -140,14 +178,15 @@ def match_names(
                 claims[match].append((2 * rank + (match != name), model))
                 break
     found = {}
-    for name in needed:
+    for name in wanted:
         ranked = sorted(claims[name], key=lambda claim: claim[0])
+        if not ranked and name not in needed and any(claims.values()):
+            continue
         if not ranked:
             offered = show_all(model.names[0] for model in models) or "no scores"
             message = f"No file has scores of model {show(name)}; they have {offered}."
-            raise InputError(
-                "missing_model", f"{message} Add its file, or name it as NAME=FILE.", "files"
-            )
+            fix = "Add its file, name it as NAME=FILE, or set «missing» to skip if it is down."
+            raise InputError("missing_model", f"{message} {fix}", "files")
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             raise _clash(name, [model for _, model in ranked])
         found[name] = ranked[0][1]

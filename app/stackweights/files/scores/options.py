@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
+from stackweights.files.roles import RequestFields
 from stackweights.files.sources import Source
 
 NAMED_ROLES = ("id", "label", "fold", "group", "time", "weight", "model")
@@ -14,6 +15,16 @@ FILE_OPTIONS = (
     *(f"{role}_column" for role in NAMED_ROLES),
     *("ignore_columns", "score_columns", "by_position", "decimal", "encoding"),
 )
+# A table is joined and sorted by its ids, which would part its rows from these arrays.
+_NOT_WITH_TABLES = {
+    "sample_weight": "«weight_column»",
+    "folds": "«fold_column»",
+    "groups": "«group_column»",
+    "time": "«time_column»",
+    "features": "«meta»",
+    "models": "NAME=FILE or «score_columns»",
+    "layout": "the columns' names",
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class FileOptions:
         return replace(self, ignored=(), scores=())
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[FileOptions, dict[str, Any]]:
+def split_options(options: Mapping[str, object]) -> tuple[FileOptions, RequestFields]:
     """The file options, and the rest."""
     fields = Fields(options, "")
     if "scores" in fields:
@@ -53,7 +64,15 @@ def split_options(options: Mapping[str, Any]) -> tuple[FileOptions, dict[str, An
     return file_options, {k: v for k, v in options.items() if k not in taken and v is not None}
 
 
-def _is_source(value: Any) -> bool:
+def refuse_row_fields(fields: RequestFields) -> None:
+    for name, instead in _NOT_WITH_TABLES.items():
+        if name in fields:
+            message = f"«{name}» is only for an array that holds all models. Use {instead}."
+            raise InputError("invalid_value", message, name)
+
+
+def _is_source(value: object) -> TypeGuard[Source]:
     """Text is never a path: in an upload it would name a file on the server."""
-    is_pair = isinstance(value, tuple) and len(value) == 2
-    return isinstance(value[1], bytes | Path) if is_pair else isinstance(value, Path)
+    if isinstance(value, tuple) and len(value) == 2:
+        return isinstance(value[1], bytes | Path)
+    return isinstance(value, Path)

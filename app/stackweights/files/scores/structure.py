@@ -9,9 +9,10 @@ import numpy as np
 
 from stackweights.core.errors import InputError, show, suggest
 from stackweights.core.headings import is_named, name_key, rank_as
-from stackweights.files.names import model_name, says_score
+from stackweights.files.names import model_name, says_prediction, says_score
+from stackweights.files.scores.long_forms import find_long_form
 from stackweights.files.scores.options import FileOptions
-from stackweights.files.scores.sheets import Sheet
+from stackweights.files.scores.sheets import Sheet, is_named_for_data
 from stackweights.files.tables.table import Column
 
 # With fewer rows, any column may be free of repeats by chance.
@@ -26,7 +27,8 @@ def find_structure(
     _apply_options(sheets, options)
     shared_names = Counter(key for s in sheets for key in set(map(name_key, s.table.names)))
     for sheet in sheets:
-        arrays = {column for matrix in sheet.matrices.values() for column in matrix}
+        find_long_form(sheet, models)
+        arrays = {c for matrix in (sheet.matrices | sheet.lists).values() for c in matrix}
         columns = [c for c in sheet.free if c.name not in models and c not in arrays]
         _claim_by_name(sheet, columns)
         if sheet.first_with("id") is None:
@@ -50,16 +52,14 @@ def counts_rows(column: Column) -> bool:
     return numbers is not None and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
+def is_mere_count(column: Column) -> bool:
+    return rank_as("id", column.name) is None and counts_rows(column)
+
+
 def _apply_options(sheets: Sequence[Sheet], options: FileOptions) -> None:
     for role, names in options.columns.items():
         for name in names:
-            found = [(s, column) for s in sheets if (column := s.table.find(name)) is not None]
-            if not found:
-                _refuse_name(sheets, name, f"{role}_column")
-            if role == "label":
-                found = _holding_labels(found)
-            for sheet, column in found:
-                sheet.claim(column, role)
+            _claim_named(sheets, role, name)
     for text in options.scores:
         if not [sheet for sheet in sheets if not sheet.is_for_labels and _force(sheet, text)]:
             _refuse_name(sheets, text, "score_columns")
@@ -73,15 +73,31 @@ def _apply_options(sheets: Sequence[Sheet], options: FileOptions) -> None:
                 sheet.ignore(column, "as asked")
 
 
+def _claim_named(sheets: Sequence[Sheet], role: str, name: str) -> None:
+    found = [(s, column) for s in sheets if (column := s.table.find(name)) is not None]
+    if role == "label":
+        found = _holding_labels(found or [(s, c) for s in sheets for c in _matching(s, name)])
+    if not found:
+        _refuse_name(sheets, name, f"{role}_column")
+    for sheet, column in found:
+        sheet.claim(column, role)
+        sheet.has_given_id |= role == "id"
+
+
 def _holding_labels(found: list[tuple[Sheet, Column]]) -> list[tuple[Sheet, Column]]:
     """Competition entries put predictions under the label's name."""
     in_labels_file = [(sheet, column) for sheet, column in found if sheet.is_for_labels]
     discrete = [(sheet, column) for sheet, column in found if not column.has_fractions]
-    return in_labels_file or discrete or found
+    is_data_set = [(sheet, column) for sheet, column in found if is_named_for_data(sheet)]
+    return in_labels_file or discrete or is_data_set or found
 
 
 def _matching(sheet: Sheet, pattern: str) -> list[Column]:
-    matches = [c for c in sheet.table.columns if c.name == pattern or fnmatchcase(c.name, pattern)]
+    matches = [
+        c
+        for c in sheet.table.columns
+        if pattern in (c.name, c.list_name) or fnmatchcase(c.name, pattern)
+    ]
     return matches or list(filter(None, [sheet.table.find(pattern)]))
 
 
@@ -113,6 +129,12 @@ def _claim_by_name(sheet: Sheet, columns: Sequence[Column]) -> None:
             sheet.ignore(column, f"«{role}_column» would use it")
         elif role is not None:
             sheet.claim(column, role)
+            if role == "weight" and rank_as(role, column.name) != 0:
+                sheet.warn(
+                    "weight_column_guessed",
+                    f"Column {show(column.name)} of {sheet.shown} is taken for the sample weight. "
+                    "Confirm that with «weight_column», or leave it out with «ignore_columns».",
+                )
 
 
 def _named_role(sheet: Sheet, column: Column) -> str | None:
@@ -121,7 +143,7 @@ def _named_role(sheet: Sheet, column: Column) -> str | None:
     is_plain = not sheet.is_for_labels
     if rank_as("weight", name) in (0, 1 if is_plain else 0) and column.numbers is not None:
         return "weight"
-    if is_named("time", name):
+    if is_named("time", name) and not column.holds_shares:
         return "time"
     if column.has_fractions or column.is_empty:
         return None
@@ -143,7 +165,7 @@ def _id_rank(column: Column, sheet: Sheet) -> int | None:
         return rank
     if is_named("index", name):
         return _UNNAMED_RANK
-    if is_named("label", name) or says_score(name) or not model_name(name):
+    if is_named("label", name) or says_score(name) or says_prediction(name) or not model_name(name):
         return None
     is_leading = column is sheet.table.columns[0] and len(sheet.table.columns) > 1
     is_telling = is_leading or sheet.table.n_rows >= _FEWEST_ROWS_TO_TELL

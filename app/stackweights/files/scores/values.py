@@ -1,18 +1,21 @@
-"""The numbers of each model and each row, in the order of the join."""
+"""The numbers of each model, in the order of the join."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from functools import cache, partial
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Expected, Floats, Indices, Label
-from stackweights.core.errors import InputError, show
-from stackweights.files.labels import Labels, typed_labels
-from stackweights.files.scores.joining import Part
+from stackweights.core.dataset import Expected, Floats, Indices
+from stackweights.core.errors import show
+from stackweights.core.parallel import map_folds, thread_budget
+from stackweights.files.labels import typed_labels
+from stackweights.files.scores.classes import class_positions
 from stackweights.files.scores.naming import Model
+from stackweights.files.scores.parts import Part
+from stackweights.files.scores.setting import Block, Setting
 from stackweights.files.scores.sheets import Sheet
-from stackweights.files.scores.truth import class_positions
 from stackweights.files.tables.table import Column
 from stackweights.inputs.class_columns import read_class_columns
 
@@ -20,51 +23,107 @@ from stackweights.inputs.class_columns import read_class_columns
 _FEWEST_TELLING_ROWS = 30
 
 
-def model_scores(name: str, model: Model, expected: Expected, kind: str | None) -> Floats:
-    """[n] of the positive class, or [n, N]. `kind` is the type of the scores, if known."""
-    part, block, classes = model.part, model.block, expected.classes
-    sheet = part.sheet
-    column = block.columns.get(None)
-    is_vote = (
-        block.is_vote and column is not None and (kind in (None, "vote") or column.numbers is None)
-    )
-    for k, member in block.columns.items():
-        label = classes[expected.positive] if k is None else classes[k]
-        sheet.claim(
-            member,
-            "vote" if is_vote else "score",
-            None if part.name else name,
-            None if is_vote else label,
+class Scorer:
+    """`kinds` are the types of the models' scores, where those are known."""
+
+    def __init__(self, setting: Setting, kinds: Mapping[str, str | None]) -> None:
+        self.setting = setting
+        self.target = setting.target
+        self.kinds = kinds
+        # In a long file, a thousand voters share one column.
+        self._votes = cache(self._read_votes)
+
+    def all_scores(self, models: Mapping[str, Model], cells: int) -> dict[str, Floats]:
+        """On several threads, as Arrow reads: putting shuffled rows in order takes as long."""
+        with thread_budget():
+            found = map_folds(lambda name: self._scores(name, models[name]), models, cells=cells)
+            return dict(zip(models, found, strict=True))
+
+    def _scores(self, name: str, model: Model) -> Floats:
+        """[n] of the positive class or of a number, or [n, width]. NaN is a gap."""
+        pieces = [(part, self._piece(name, part, block)) for part, block in model.pieces]
+        if len({values.shape[1:] for _, values in pieces}) > 1:
+            problem = f"has other columns for model {show(name)} than the model's other files."
+            raise model.part.sheet.error(
+                "invalid_shape", f"{problem} Save them all alike.", "scores"
+            )
+        mean = partial(_mean, n_slots=model.part.n_slots, skips=self.setting.allows_gaps)
+        if model.part.level is None:
+            return mean(pieces)
+        by_level = ([p for p in pieces if p[0].level == round(q, 9)] for q in self.target.levels)
+        return np.column_stack(list(map(mean, by_level)))
+
+    def _piece(self, name: str, part: Part, block: Block) -> Floats:
+        """For the part's own rows."""
+        sheet, classes, kind = part.sheet, self.target.classes, self.kinds.get(name)
+        lone = block.columns.get(None)
+        is_vote = (
+            block.is_vote and lone is not None and (kind in (None, "vote") or lone.numbers is None)
         )
-    if is_vote and column is not None:
-        votes = class_positions(sheet, column, typed_labels(column), classes)
-        flags = (np.where(votes < 0, np.nan, votes == k) for k in range(len(classes)))
-        return np.column_stack([part.average(flag) for flag in flags])
-    if column is not None and block.predicted is not None:
-        return part.average(_from_confidence(sheet, column, block.predicted, expected))
-    scores = {
-        k: part.average(sheet.table.numbers_of(c, "scores")) for k, c in block.columns.items()
-    }
-    if len(scores) == len(classes):
-        return np.column_stack([scores[k] for k in range(len(classes))])
-    if len(classes) == 2:
-        ((k, values),) = scores.items()
-        return values if k in (None, expected.positive) else _other_class(values, kind)
-    if column is not None:
-        problem = f"has one score in each row, in {show(column.name)}, for {len(classes)} classes."
-        raise sheet.error("invalid_shape", f"{problem} Give a column for each class.", "scores")
-    by_class = {classes[k]: values for k, values in scores.items() if k is not None}
-    return read_class_columns(
-        f"Model {show(name)} in {sheet.shown}", by_class, expected, sheet.warnings
-    )
+        self._claim(None if part.name else name, sheet, block, is_vote)
+        if is_vote and lone is not None:
+            votes = self._votes(sheet, lone)[part.rows, None]
+            return np.where(votes < 0, np.nan, votes == np.arange(len(classes)))
+        scores = {
+            k: sheet.table.numbers_of(c, "scores")[part.rows] for k, c in block.columns.items()
+        }
+        if block.predicted is not None:
+            sheet.claim(block.predicted, "vote", None if part.name else name)
+            is_positive = self._votes(sheet, block.predicted)[part.rows] == self.target.positive
+            return np.where(is_positive, scores[None], 1 - scores[None])
+        if lone is not None and (not classes or self.setting.takes_lone_numbers):
+            return scores[None]
+        if lone is not None:
+            problem = (
+                f"has one score in each row, in {show(lone.name)}, for {len(classes)} classes."
+            )
+            fix = "Give a column for each class, or set «problem» or «label_column»."
+            raise sheet.error("invalid_shape", f"{problem} {fix}", "scores")
+        if len(scores) == self.target.width or not self.setting.has_one_class_per_row:
+            return self._side_by_side(name, sheet, scores)
+        if len(classes) == 2:
+            ((k, values),) = scores.items()
+            return values if k == self.target.positive else _other_class(values, kind)
+        by_class = {classes[k]: values for k, values in scores.items() if k is not None}
+        expected = Expected(classes, self.target.positive)
+        subject = f"Model {show(name)} in {sheet.shown}"
+        return read_class_columns(subject, by_class, expected, sheet.warnings)
+
+    def _side_by_side(self, name: str, sheet: Sheet, scores: Mapping[int | None, Floats]) -> Floats:
+        places = self.target.classes or self.target.levels
+        absent = [place for k, place in enumerate(places) if k not in scores]
+        if absent and not self.setting.allows_gaps:
+            problem = f"has no column of model {show(name)} for {show(absent[0])}."
+            fix = "Add it, or set «missing» to skip."
+            raise sheet.error("missing_class_column", f"{problem} {fix}", "scores")
+        gap = np.broadcast_to(np.nan, len(next(iter(scores.values()))))
+        return np.column_stack([scores.get(k, gap) for k in range(len(places))])
+
+    def _claim(self, model: str | None, sheet: Sheet, block: Block, is_vote: bool) -> None:
+        target = self.target
+        is_positive = target.problem == "classification" and not (is_vote or block.predicted)
+        for k, column in block.columns.items():
+            place = target.positive if k is None and is_positive else k
+            label = None if place is None else (target.classes or target.levels)[place]
+            sheet.claim(column, "vote" if is_vote else "score", model, label)
+
+    def _read_votes(self, sheet: Sheet, column: Column) -> Indices:
+        return class_positions(sheet, column, typed_labels(column), self.target.classes)
 
 
-def _from_confidence(sheet: Sheet, column: Column, predicted: Column, expected: Expected) -> Floats:
-    sheet.claim(predicted, "vote", sheet.roles[column].model)
-    sheet.claim(column, "score", sheet.roles[column].model)
-    votes = class_positions(sheet, predicted, typed_labels(predicted), expected.classes)
-    confidence = sheet.table.numbers_of(column)
-    return np.where(votes == expected.positive, confidence, 1 - confidence)
+def _mean(pieces: Sequence[tuple[Part, Floats]], n_slots: int, skips: bool) -> Floats:
+    """Each slot's mean over the rows that it gets; with `skips`, over those that are no gaps."""
+    if len(pieces) == 1 and pieces[0][0].is_whole:
+        return pieces[0][0].in_order(pieces[0][1])
+    shape = (n_slots, *(pieces[0][1].shape[1:] if pieces else ()))
+    totals, counts = np.zeros(shape), np.zeros(shape)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for part, values in pieces:
+            slots = np.arange(n_slots) if part.slots is None else part.slots
+            counted = ~np.isnan(values) | (not skips)
+            np.add.at(totals, slots, np.where(counted, values, 0))
+            np.add.at(counts, slots, counted)
+        return totals / counts
 
 
 def _other_class(scores: Floats, kind: str | None) -> Floats:
@@ -81,8 +140,8 @@ def rows_without_scores(scores: Mapping[str, Floats], first: Part) -> NDArray[np
         empty &= np.isnan(values).reshape(len(values), -1).all(axis=1)
         if not empty.any():
             return None
-    in_file_order = empty[np.argsort(first.file_rows)]
-    leads = any(flags[: flags.sum()].all() for flags in (empty, in_file_order))
+    orders = [empty, empty[first.targets]] if first.is_whole else [empty]
+    leads = any(flags[: flags.sum()].all() for flags in orders)
     return empty if leads and not empty.all() else None
 
 
@@ -97,91 +156,32 @@ def warn_of_hard_labels(name: str, model: Model, scores: Floats) -> None:
         )
 
 
-def check_finite(model: Model, scores: Floats, skipped: NDArray[np.bool_] | None) -> None:
-    if np.isfinite(scores).all():
-        return
-    is_bad = np.asarray(~np.isfinite(scores).reshape(len(scores), -1).all(axis=1))
-    if skipped is not None:
-        is_bad &= ~skipped
-    if is_bad.any():
-        _refuse_cell(model, is_bad)
+def check_finite(
+    model: Model, scores: Floats, allows_gaps: bool, skipped: NDArray[np.bool_] | None = None
+) -> None:
+    faults = np.isinf(scores) if allows_gaps else ~np.isfinite(scores)
+    if faults.any():
+        is_bad = np.asarray(faults.reshape(len(scores), -1).any(axis=1))
+        is_bad &= True if skipped is None else ~skipped
+        if is_bad.any():
+            _refuse_cell(model, is_bad, allows_gaps)
 
 
-def _refuse_cell(model: Model, is_bad: NDArray[np.bool_]) -> NoReturn:
-    part, table = model.part, model.part.sheet.table
-    rows = np.arange(table.n_rows)[part.rows][is_bad if part.slots is None else is_bad[part.slots]]
-    columns = list(model.block.columns.values())
-    faults = [
-        (row, c)
-        for c in columns
-        if c.numbers is not None
-        for row in rows[~np.isfinite(c.numbers[rows])][:1]
-    ]
-    row, column = min(faults, key=lambda fault: fault[0], default=(rows[0], columns[0]))
-    fix = "Scores must be finite numbers. Drop the row or the model."
-    raise table.cell_error("non_finite_score", column, int(row), fix, "scores")
-
-
-def joined_labels(
-    parts: Sequence[Part], truth: Mapping[Sheet, Labels], classes: Sequence[Label]
-) -> Indices:
-    """[n] positions in `classes`, on which every file with labels must agree."""
-    holders = sorted(
-        (p for p in parts if p.sheet in truth), key=lambda p: not p.sheet.is_for_labels
-    )
-    codes = {s: class_positions(s, s.label_column, truth[s], classes) for s in truth}
-    first = holders[0]
-    labels = first.place(codes[first.sheet])
-    for part in holders:
-        differs = codes[part.sheet][part.rows] != (
-            labels if part.slots is None else labels[part.slots]
-        )
-        if differs.any():
-            row = int(np.arange(part.sheet.table.n_rows)[part.rows][differs.argmax()])
-            raise InputError(
-                "label_mismatch",
-                f"{int(differs.sum()):,} labels in {part.shown} differ from {first.shown}, "
-                f"first in data row {row + 1:,}. Check the ids and the order of the rows; if the "
-                "column holds predictions, give the true labels with «labels».",
-                "labels",
-            )
-    return labels
-
-
-def row_fields(parts: Sequence[Part]) -> dict[str, NDArray[Any]]:
-    """The request's `folds`, `groups`, `time` and `sample_weight`."""
-    fields = {}
-    for role, field in (("weight", "sample_weight"), ("group", "groups"), ("time", "time")):
-        for part in parts:
-            if field not in fields and (column := part.sheet.first_with(role)) is not None:
-                table = part.sheet.table
-                values = table.numbers_of(column, field) if role == "weight" else column.values()
-                gaps = np.isnan(values) if column.numbers is not None else column.distinct[1] < 0
-                if gaps.any():
-                    raise table.cell_error(
-                        "missing_value", column, int(gaps.argmax()), "Fill it in.", field
-                    )
-                fields[field] = part.place(column.distinct[1] if role == "group" else values)
-    if (folds := _shared_folds(parts)) is not None:
-        fields["folds"] = folds
-    return fields
-
-
-def _shared_folds(parts: Sequence[Part]) -> Indices | None:
-    """The folds, if all files were split alike and only once."""
-    if any(part.has_repeats for part in parts):
-        return None
-    found = [
-        (part, part.place(column.distinct[1]) + 1)
-        for part in parts
-        for column in part.sheet.all_with("fold")[-1:]
-        if len(column.distinct[0]) > 1
-    ]
-    for part, folds in found[1:]:
-        first, shared = found[0]
-        pairs = np.unique(shared * (folds.max() + 1) + folds)
-        if not len(pairs) == len(np.unique(shared)) == len(np.unique(folds)):
-            message = f"The folds of {part.shown} differ from those of {first.shown}"
-            part.sheet.warn("folds_differ", f"{message}, so validation draws its own.")
-            return None
-    return found[0][1] if found else None
+def _refuse_cell(model: Model, is_bad: NDArray[np.bool_], allows_gaps: bool) -> NoReturn:
+    fix = "Scores must be finite numbers. Drop the row or the model"
+    fix += "." if allows_gaps else ", or set «missing» to skip for a model that gave no score."
+    for part, block in model.pieces:
+        rows = part.row_numbers[is_bad[part.targets]]
+        faults = []
+        for column in block.columns.values():
+            numbers = column.numbers
+            if numbers is None:
+                flags = typed_labels(column).codes[rows] < 0
+            else:
+                flags = np.isinf(numbers[rows]) if allows_gaps else ~np.isfinite(numbers[rows])
+            faults += [(int(row), column) for row in rows[flags][:1]]
+        if faults:
+            row, column = min(faults, key=lambda fault: fault[0])
+            raise part.sheet.table.cell_error("non_finite_score", column, row, fix, "scores")
+    problem = f"lacks scores of {model.shown} for {is_bad.sum():,} rows."
+    raise model.part.sheet.error("non_finite_score", f"{problem} {fix}", "scores")

@@ -1,11 +1,17 @@
 """Any table, by its content."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from stackweights.core.limits import Limits
-from stackweights.files.sources import Content, Source, open_source
-from stackweights.files.tables.columnar import read_feather, read_json_lines, read_parquet
-from stackweights.files.tables.delimited import read_delimited
+from stackweights.files.sources import Content, Source, as_it_is, open_source
+from stackweights.files.tables.columnar import (
+    parquet_batches,
+    read_feather,
+    read_json_lines,
+    read_parquet,
+)
+from stackweights.files.tables.delimited import delimited_batches, read_delimited
 from stackweights.files.tables.table import Table
 from stackweights.files.tables.text import Text, as_text
 from stackweights.files.tables.workbook import read_workbook
@@ -30,11 +36,24 @@ def parse_table(
             return read_workbook(content, limits, decimal)
         case "text":
             text = as_text(content, encoding)
-            if is_json_lines(text):
+            if _is_json_lines(text):
                 return read_json_lines(text, limits)
             return read_delimited(text, limits, decimal)
     raise content.error("unsupported_file", "holds arrays, not a table. Give CSV or Parquet.")
 
 
-def is_json_lines(text: Text) -> bool:
+def table_batches(
+    source: Source, limits: Limits, decimal: str | None, encoding: str | None, batch_bytes: int
+) -> Iterator[Table]:
+    """Parquet or delimited text of any size, a batch of rows at a time. Of other kinds, none."""
+    content = as_it_is(source, limits)
+    tables: Iterable[Table] = ()
+    if content.kind == "parquet":
+        tables = parquet_batches(content, batch_bytes // 8)
+    elif content.kind == "text" and not _is_json_lines(text := as_text(content, encoding)):
+        tables = delimited_batches(text, limits, decimal, batch_bytes)
+    return (table for table in tables if table.n_rows)
+
+
+def _is_json_lines(text: Text) -> bool:
     return bool(re.match(r'\s*\{[ \t]*"', text.read(100)))

@@ -21,6 +21,8 @@ MISSING = (
     *("null", "NULL", "Null", "None", "none", "\\N", "#N/A", "#NUM!", "#DIV/0!", "#VALUE!", "#NV"),
     *("?", "-", "--", "–", "—", "."),
 )
+# Among words, `None` and `-` are as likely to be categories.
+MISSING_WORDS = frozenset(("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "#N/A", "?"))
 # These patterns mean the same to Python's re and to Arrow's RE2.
 _CLEANING = (
     ("[−–]", "-"),

@@ -1,6 +1,6 @@
 """A table whose columns can be seen as numbers, or as the text that was written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -100,6 +100,22 @@ class Column:
         parts = (self.numbers[:_GLANCE_ROWS], self.numbers)
         return any((np.floor(part) < part).any() for part in parts)
 
+    @property
+    def holds_shares(self) -> bool:
+        """Whether the column has fractions, and all lie from 0 to 1."""
+        numbers = self.numbers
+        if numbers is None or not self.has_fractions:
+            return False
+        return bool(np.fmin.reduce(numbers) >= -0.002 and np.fmax.reduce(numbers) <= 1.002)
+
+    @property
+    def holds_flags(self) -> bool:
+        """Whether the column has only 0 and 1, and perhaps gaps."""
+        numbers = self.numbers
+        if numbers is None or self.has_fractions or self.is_empty:
+            return False
+        return bool((np.isin(numbers, (0, 1)) | np.isnan(numbers)).all())
+
     @cached_property
     def is_empty(self) -> bool:
         numbers = self.numbers
@@ -118,6 +134,22 @@ class Column:
         if numbers is not None and (numbers[1:] > numbers[:-1]).all():
             return not np.isnan(numbers[0])
         return bool(len(self.distinct[0]) == len(self.cells))
+
+    def blank(self, words: Collection[str], number: float | None = None) -> None:
+        """Empty the cells that spell one of `words`, or `number`."""
+        numbers = self.numbers_or_nan
+        is_blank = np.zeros(0, dtype=bool) if numbers is None else numbers == number
+        if self.numbers is None:
+            is_word = pc.is_in(self.cells, pa.array(list(words), pa.string())).to_numpy(False)
+            is_blank = is_word if numbers is None else is_word | is_blank
+        if is_blank.any():
+            cells = pc.if_else(is_blank, None, self.cells)
+            self._load_cells = lambda: cells
+            if self._numbers is not None:
+                self._numbers = np.where(is_blank, np.nan, self._numbers)
+            for name, member in vars(Column).items():
+                if isinstance(member, cached_property):
+                    self.__dict__.pop(name, None)
 
     def texts(self) -> list[str | None]:
         return list(self.cells.to_pylist())
@@ -144,6 +176,10 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def described(self) -> str:
+        return f"{self.n_rows:,} rows; {self.form}"
 
     def find(self, name: str) -> Column | None:
         """The column of that name, or else the only one that differs in case or punctuation."""
@@ -183,6 +219,8 @@ class Table:
             fix = "Its comma may mark decimals or thousands: set «decimal» to ',' or '.'."
             raise self.cell_error("ambiguous_number", column, row, fix, "decimal")
         fix = "That is not a number. Correct it, or leave the column out."
+        if option == "scores":
+            fix += " If it means that there is no score, set «abstain» to it."
         raise self.cell_error("not_a_number", column, row, fix, option)
 
 

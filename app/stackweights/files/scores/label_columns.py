@@ -1,28 +1,19 @@
-"""Which columns hold the true labels, and which classes there are."""
+"""Which column holds the true classes."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from stackweights.core.dataset import Indices, Label
 from stackweights.core.errors import InputError, show, show_all
 from stackweights.core.headings import name_key, rank_as
-from stackweights.core.limits import Limits
-from stackweights.files.labels import Labels, read_labels
 from stackweights.files.names import model_name, says_prediction, says_score, split_source_name
-from stackweights.files.scores.blocks import Block
-from stackweights.files.scores.sheets import Sheet, is_named_for_labels
+from stackweights.files.scores.sheets import Sheet, is_named_for_data, is_named_for_labels
 from stackweights.files.scores.structure import is_tidymodels
 from stackweights.files.tables.table import Column
-from stackweights.inputs.labels import match_classes
 
-_MLJAR_TWO_CLASSES = re.compile(r"prediction_0_for_(.+)_1_for_(.+)", re.IGNORECASE)
-_MLJAR_CLASS = re.compile(r"prediction_(.+)", re.IGNORECASE)
 _MOST_GUESSED_CLASSES = 200
-_RARE_SHARE = 0.05
 
 
 def mark_labels_file(sheets: Sequence[Sheet]) -> None:
@@ -40,9 +31,8 @@ def mark_labels_file(sheets: Sequence[Sheet]) -> None:
 
 def _is_data_set(sheet: Sheet) -> bool:
     """A competition's `train.csv`, whose features must not be taken for scores."""
-    given, path = split_source_name(sheet.table.file)
     columns = sheet.table.columns
-    if given or name_key(path.name) not in ("train", "training", "train_data", "data", "dataset"):
+    if not is_named_for_data(sheet):
         return False
     if any(says_prediction(c.name) or says_score(c.name) for c in columns):
         return False
@@ -52,35 +42,40 @@ def _is_data_set(sheet: Sheet) -> bool:
     )
 
 
-def claim_label_columns(sheets: Sequence[Sheet], are_needed: bool) -> None:
-    """Give the role to each file's label column. For a fit, at least one file must have one."""
+def claim_label_columns(sheets: Sequence[Sheet], are_needed: bool, may_guess: bool = True) -> None:
+    """Give the role to each file's label column. Without `may_guess`, there may be none."""
     is_given = any(sheet.first_with("label") for sheet in sheets)
     has_own_file = any(sheet.is_for_labels for sheet in sheets)
     for sheet in sheets:
         if sheet.first_with("label") is not None:
             continue
-        named = _named_labels(sheet)
+        named = named_labels(sheet)
         # Beside a labels file, `id,target` is a model's predicted labels.
         is_prediction = (
             len(sheet.free) == 1 and not sheet.forced and (has_own_file or not are_needed)
         )
         if sheet.is_for_labels:
             merged = None if named else _from_one_hot(sheet)
-            columns = named or _predicted_elsewhere(_candidates(sheet), sheets)
-            sheet.claim(merged or _choose(sheet, columns, bool(named)), "label")
+            candidates = label_candidates(sheet)
+            echoed = _predicted_elsewhere(candidates, sheets)
+            if echoed and not set(named) & set(echoed) and not _is_sure(named):
+                named = []
+            sheet.claim(
+                merged or _choose(sheet, named or echoed or candidates, bool(named)), "label"
+            )
         elif named and not is_prediction and (is_given or not are_needed):
             for column in named:
                 sheet.ignore(column, "labels that are not needed")
         elif named and not is_prediction:
             sheet.claim(_choose(sheet, named, are_named=True), "label")
-    if are_needed and not any(sheet.first_with("label") for sheet in sheets):
+    if are_needed and may_guess and not any(sheet.first_with("label") for sheet in sheets):
         _guess_label_columns(sheets)
     for sheet in sheets:
-        for column in _named_labels(sheet) if sheet.first_with("label") else ():
+        for column in named_labels(sheet) if sheet.first_with("label") else ():
             sheet.ignore(column, "another column is the label")
 
 
-def _named_labels(sheet: Sheet) -> list[Column]:
+def named_labels(sheet: Sheet) -> list[Column]:
     """The columns with the surest name for labels."""
     usable = (c for c in sheet.free if not c.has_fractions and not c.is_empty)
     ranks = {c: rank for c in usable if (rank := rank_as("label", c.name)) is not None}
@@ -93,7 +88,7 @@ def _named_labels(sheet: Sheet) -> list[Column]:
     ]
 
 
-def _candidates(sheet: Sheet) -> list[Column]:
+def label_candidates(sheet: Sheet) -> list[Column]:
     """The columns that could be labels, going by their cells."""
     if len(sheet.free) == 1 and sheet.is_for_labels:
         return sheet.free
@@ -122,12 +117,15 @@ def _predicted_elsewhere(candidates: list[Column], sheets: Sequence[Sheet]) -> l
     """Competition files head their scores with the label's name, or with its classes."""
     scoring = (sheet for sheet in sheets if not sheet.is_for_labels)
     headings = {c.name for sheet in scoring for c in sheet.free if c.has_fractions}
-    echoed = [
+    return [
         column
         for column in candidates
         if column.name in headings or set(column.distinct[0].to_pylist()) == headings
     ]
-    return echoed or candidates
+
+
+def _is_sure(named: Sequence[Column]) -> bool:
+    return any(rank_as("label", column.name) == 0 for column in named)
 
 
 def _holds_predictions(sheet: Sheet, column: Column) -> bool:
@@ -161,6 +159,8 @@ def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
         names = show_all(column.name for column in columns)
         problem = f"could have its labels in any of {names}. Name one with «label_column»."
         raise sheet.error("ambiguous_labels", problem, "label_column")
+    if are_named:
+        sheet.rivals = [column for column in label_candidates(sheet) if column not in columns]
     is_plain = len(sheet.free) == 1 or is_tidymodels(sheet)
     if not are_named and not is_plain:
         message = f"Column {show(columns[0].name)} of {sheet.shown} is taken for the labels."
@@ -172,7 +172,7 @@ def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
 
 def _guess_label_columns(sheets: Sequence[Sheet]) -> None:
     """A file with one discrete column and no scores may be one model's votes, so it comes last."""
-    found = [(sheet, columns) for sheet in sheets if (columns := _candidates(sheet))]
+    found = [(sheet, columns) for sheet in sheets if (columns := label_candidates(sheet))]
     mixed = [(sheet, columns) for sheet, columns in found if len(sheet.free) > 1]
     if not mixed and (len(found) != 1 or not model_name(found[0][1][0].name)):
         raise InputError(
@@ -183,76 +183,3 @@ def _guess_label_columns(sheets: Sequence[Sheet]) -> None:
         )
     for sheet, columns in mixed or found:
         sheet.claim(_choose(sheet, columns, are_named=False), "label")
-
-
-def read_truth(
-    sheets: Sequence[Sheet], declared: Sequence[Label], limits: Limits
-) -> dict[Sheet, Labels]:
-    """The labels of each file that has them. Labels that number the classes are spelled out."""
-    truth = {}
-    for sheet in sheets:
-        if sheet.first_with("label") is not None:
-            labels = read_labels(sheet.table, sheet.label_column, limits)
-            truth[sheet] = _decoded(labels, _mljar_classes(sheet), is_encoded=True)
-            truth[sheet] = _decoded(truth[sheet], declared, is_encoded=False)
-    return truth
-
-
-def _mljar_classes(sheet: Sheet) -> list[Label]:
-    """mljar numbers the classes in `target`, and names them in the headings."""
-    names = [column.name for column in sheet.free]
-    if len(names) == 1 and (pair := _MLJAR_TWO_CLASSES.fullmatch(names[0])):
-        texts = list(pair.groups())
-    else:
-        texts = [match[1] for name in names if (match := _MLJAR_CLASS.fullmatch(name))]
-        scores = [c.numbers[:1] for c in sheet.free if c.numbers is not None]
-        if not 2 < len(texts) == len(scores) == len(names) or not np.isclose(
-            np.sum(scores), 1, atol=0.02
-        ):
-            return []
-    are_numbers = all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", text, re.ASCII) for text in texts)
-    return [int(text) for text in texts] if are_numbers else list(texts)
-
-
-def _decoded(labels: Labels, classes: Sequence[Label], is_encoded: bool) -> Labels:
-    """Unless known to be `is_encoded`, labels that match any class stand for themselves."""
-    are_positions = all(
-        type(v) in (int, float) and 0 <= int(v) < len(classes) for v in labels.values
-    )
-    matched = [position is not None for position in match_classes(labels.values, classes)]
-    if not are_positions or (all if is_encoded else any)(matched):
-        return labels
-    return Labels([classes[int(value)] for value in labels.values], labels.codes)
-
-
-def refuse_unscored_labels(
-    truth: Mapping[Sheet, Labels], classes: Sequence[Label], blocks: Sequence[Block]
-) -> None:
-    """A label that no model has a column for is most likely misspelt."""
-    sheet = min(truth, key=lambda sheet: not sheet.is_for_labels)
-    labels = truth[sheet]
-    counts = np.bincount(labels.codes)
-    scored = {classes[k] for block in blocks for k in block.columns if k is not None}
-    if len(classes) == 2 or any(block.is_vote for block in blocks):
-        return
-    if scored:
-        suspects = [i for i, value in enumerate(labels.values) if value not in scored]
-    else:
-        # With one score for each row there can be two classes, so a rare third is the suspect.
-        suspects = [i for i in np.argsort(counts)[:-2] if counts[i] < _RARE_SHARE * counts.sum()]
-    if suspects and (len(scored) > 1 or not scored):
-        row = int(np.argmax(labels.codes == suspects[0]))
-        fix = "No model scores that class. Correct the label, or name all classes with «classes»."
-        raise sheet.table.cell_error("unknown_label", sheet.label_column, row, fix, "labels")
-
-
-def class_positions(
-    sheet: Sheet, column: Column, labels: Labels, classes: Sequence[Label]
-) -> Indices:
-    """[n] each label's position in `classes`, with -1 for an empty cell."""
-    positions = match_classes(labels.values, classes)
-    if None in positions:
-        row = int(np.argmax(labels.codes == positions.index(None)))
-        fix = f"That is not one of the classes ({show_all(classes)}). Correct it, or set «classes»."
-        raise sheet.table.cell_error("unknown_label", column, row, fix, "classes")
-    return np.array([*positions, -1], dtype=np.intp)[labels.codes]
