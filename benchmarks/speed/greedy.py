@@ -1,4 +1,4 @@
-"""A fit of `greedy`, checks and calibration included, beside AutoGluon's `EnsembleSelection`."""
+"""A fit of `greedy` beside AutoGluon's `EnsembleSelection`, in CPU time."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn import metrics
 
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, cpu_timed
 from benchmarks.peers import autogluon_weights
 from benchmarks.speed._problems import Case
 
@@ -23,6 +23,8 @@ METRICS = {
 
 
 def rows(data: Path) -> Iterator[Row]:
+    for n_classes in (2, 3):
+        Case.of(data, (2_000, 4, n_classes)).fit("greedy")
     for size, names in METRICS.items():
         case = Case.of(data, size)
         for metric in names:
@@ -40,8 +42,8 @@ def score(metric: str, labels: np.ndarray, probabilities: np.ndarray) -> float:
 def compare(case: Case, metric: str) -> Row:
     scores, labels = case.scores, case.labels
     autogluon_weights(scores[:1_000], labels[:1_000], metric, rounds=1)
-    ours, result = timed(partial(case.fit, {"name": "greedy", "rounds": ROUNDS}, metric=metric))
-    theirs, weights = timed(partial(autogluon_weights, scores, labels, metric, ROUNDS))
+    ours, result = cpu_timed(partial(case.fit, {"name": "greedy", "rounds": ROUNDS}, metric=metric))
+    theirs, weights = cpu_timed(partial(autogluon_weights, scores, labels, metric, ROUNDS))
     return Row(
         f"greedy, {metric}, {case.name}",
         f"AutoGluon, {ROUNDS} rounds",
