@@ -15,8 +15,7 @@ def request_fields(options: Mapping[str, Any], others: Mapping[str, Any]) -> dic
     given = {name: value for name, value in options.items() if value not in (None, [], ())}
     fields = {name: _read(name, value) for name, value in given.items()}
     fields["method"] = _method(given.get("method"), _pairs("--set", others["settings"], _value))
-    parameters = _pairs("--metric-set", others["metric_settings"], _value)
-    fields["metric"] = _metric(given.get("metric"), others["fpr"], parameters)
+    fields["metric"] = metric_field(given.get("metric"), others["fpr"], others["metric_settings"])
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -53,7 +52,7 @@ def _value(text: str) -> Any:
 
 def _pairs(
     flag: str, texts: Sequence[str] | None, read: Callable[[str], Any]
-) -> dict[str, Any] | None:
+) -> dict[str, object] | None:
     pairs = {}
     for text in texts or ():
         name, _, value = text.rpartition("=")
@@ -63,7 +62,7 @@ def _pairs(
     return pairs or None
 
 
-def _method(text: str | None, settings: dict[str, Any] | None) -> Any:
+def _method(text: str | None, settings: dict[str, object] | None) -> Any:
     """A name, a JSON object, or a file with one: a custom tying is too long to type."""
     if text is None or not (text.lstrip().startswith("{") or text.endswith(".json")):
         return text if settings is None else {"name": text or "auto", **settings}
@@ -77,7 +76,8 @@ def _method(text: str | None, settings: dict[str, Any] | None) -> Any:
     return method | (settings or {})
 
 
-def _metric(text: str | None, fpr: float | None, parameters: dict[str, Any] | None) -> Any:
+def metric_field(text: str | None, fpr: float | None, settings: Sequence[str] | None) -> Any:
+    parameters = _pairs("--metric-set", settings, _value)
     if fpr is not None:
         return {"name": text or "recall_at_fpr", "fpr": fpr}
     if parameters:

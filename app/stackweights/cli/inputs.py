@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stackweights.cli.console import print_table
 from stackweights.cli.wording import as_flag
@@ -38,7 +38,7 @@ def to_source(argument: str) -> "Source":
     return f"{argument[:cut]}={'./' * ('=' in shown)}{shown}", paths[cut]
 
 
-def file_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
+def file_options(parameters: Mapping[str, object]) -> dict[str, object]:
     """Those of a command's parameters that say how to read its files."""
     from stackweights.files import FILE_OPTIONS
 

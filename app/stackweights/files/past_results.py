@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from stackweights.core.errors import InputError, Notice, show, show_all
 from stackweights.core.headings import name_key
@@ -32,6 +31,13 @@ class ResultsOptions:
     label_column: str | None = None
 
 
+@dataclass
+class _Row:
+    results: dict[str, float] = field(default_factory=dict)
+    meta: dict[str, float] = field(default_factory=dict)
+    kinship: dict[str, str] = field(default_factory=dict)
+
+
 def read_past_results(
     path: Path, options: ResultsOptions, limits: Limits, progress: Callable[[float, str], None]
 ) -> tuple[list[Task], list[Notice]]:
@@ -48,15 +54,18 @@ def read_past_results(
     warnings = dict.fromkeys(table.warnings)
     for done, (name, row) in enumerate(rows.items()):
         progress(done / len(rows), name)
-        if len(row["results"]) < 2:
+        if len(row.results) < 2:
             empty.append(name)
             continue
-        fields = {"name": options.prefix + name, "family": name, **kinship.get(name, {}), **row}
+        fields: dict[str, object] = {"name": options.prefix + name, "family": name}
+        fields |= kinship.get(name, {}) | row.kinship
+        fields |= {"metric": options.metric, "higher_is_better": options.higher_is_better}
+        fields |= {"results": row.results, "meta": row.meta}
         if source := files.get(name) or files.get(name_key(name)):
             meta, fields["meta_pca"], notices = describe_file(source, options.label_column, limits)
-            fields["meta"] = meta | row["meta"]
+            fields["meta"] = meta | row.meta
             warnings |= dict.fromkeys(notices)
-        elif not row["meta"]:
+        elif not row.meta:
             undescribed.append(name)
         task, notices = _parse(fields, table.file)
         tasks.append(task)
@@ -67,31 +76,30 @@ def read_past_results(
     return tasks, [*warnings, *_gaps(empty, undescribed)]
 
 
-def _read_rows(table: Table, options: ResultsOptions) -> dict[str, dict[str, Any]]:
+def _read_rows(table: Table, options: ResultsOptions) -> dict[str, _Row]:
     """The fields that the table gives each task, by its name."""
     first, *columns = table.columns
     higher = options.higher_is_better
     higher = is_higher_better(options.metric) if higher is None else higher
-    metric = {"metric": options.metric, "higher_is_better": options.higher_is_better}
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[str, _Row] = {}
     for i, name in enumerate(first.texts()):
         if name is None or name in rows:
             fix = "Give every task a name of its own in the first column."
             raise table.cell_error("invalid_value", first, i, fix, "files")
-        rows[name] = {**metric, "results": {}, "meta": {}}
+        rows[name] = _Row()
     if repeated := [name for name in set(table.names) if table.names.count(name) > 1]:
         problem = f"has two columns named {show_all(sorted(repeated))}. Rename or remove one."
         raise file_error(table.file, "repeated_key", problem)
     for column in columns:
         if (key := column.name.lower()) in _KINSHIP:
             for row, text in zip(rows.values(), column.texts(), strict=True):
-                row |= {key: text} if text else {}
+                row.kinship |= {key: text} if text else {}
             continue
-        part = "meta" if column.name in META_FEATURES else "results"
-        zero_fails = part == "results" and higher and not options.keep_zeros
+        is_meta = column.name in META_FEATURES
+        zero_fails = not is_meta and higher and not options.keep_zeros
         for row, number in zip(rows.values(), table.numbers_of(column).tolist(), strict=True):
             if not (math.isnan(number) or (zero_fails and number == 0)):
-                row[part][column.name] = number
+                (row.meta if is_meta else row.results)[column.name] = number
     return rows
 
 
@@ -131,7 +139,7 @@ def describe_file(
         raise file_error(str(path), error.code, f"cannot be described. {error.template}") from None
 
 
-def _parse(fields: dict[str, Any], file: str) -> tuple[Task, list[Notice]]:
+def _parse(fields: dict[str, object], file: str) -> tuple[Task, list[Notice]]:
     try:
         return parse_task(fields)
     except InputError as error:

@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+from numpy.typing import ArrayLike
 
 from stackweights.files.tables.numbers import Texts
 
 Frame: TypeAlias = Any  # a pyarrow table
+Columns: TypeAlias = dict[str, ArrayLike]  # by heading
 
 _BATCH_ROWS = 65_536
 _FORMULA = r"^[\t\r]|^ *[-=+@]."
@@ -25,9 +27,9 @@ _NUMBER = r"^[-+]?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?$"
 _ID = {b"role": b"id"}
 
 
-def answer_columns(answer: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def answer_columns(answer: Mapping[str, Any]) -> tuple[Columns, Columns]:
     """Of what `/predict` answers: the columns with fixed headings, and one per class or level."""
-    fixed: dict[str, Any] = {}
+    fixed: Columns = {}
     places = [str(name) for name in answer.get("classes", ())]
     places = places or [f"q{level}" for level in answer.get("levels", ())]
     values = np.asarray(answer["probabilities" if "labels" in answer else "predictions"], float)
@@ -49,7 +51,7 @@ def answer_columns(answer: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
 def answer_frame(answer: Mapping[str, Any], ids: Mapping[str, Texts], first_row: int = 0) -> Frame:
     """Without `ids`, the rows are numbered from `first_row`."""
     fixed, by_place = answer_columns(answer)
-    n_rows = len(next(iter((fixed | by_place).values())))
+    n_rows = len(answer["labels" if "labels" in answer else "predictions"])
     ids = ids or {"": pa.array(np.arange(first_row, first_row + n_rows)).cast(pa.string())}
     id_names = [name if name and name not in fixed else "id" for name in ids]
     while {*id_names, *fixed} & set(by_place):

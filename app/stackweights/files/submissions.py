@@ -10,7 +10,7 @@ from stackweights.core.dataset import Indices
 from stackweights.core.errors import Notice, show, show_all
 from stackweights.core.headings import is_named, name_key
 from stackweights.files.labels import typed_labels
-from stackweights.files.predictions import Frame, answer_columns, frame_of
+from stackweights.files.predictions import Columns, Frame, answer_columns, frame_of
 from stackweights.files.scores.class_groups import ClassNames
 from stackweights.files.scores.ids import sort_keys
 from stackweights.files.scores.number_blocks import level_in
@@ -83,7 +83,7 @@ class Sample:
         return rows
 
     def _values(
-        self, columns: Sequence[Column], fixed: Mapping[str, Any], by_place: Sequence[Any]
+        self, columns: Sequence[Column], fixed: Columns, by_place: Sequence[Any]
     ) -> list[Any]:
         """For each of the sample's `columns`, the predictions that it stands for."""
         combiner = self.combiner
@@ -116,7 +116,7 @@ class Sample:
             )
         names = ClassNames(self.combiner.classes)
         named = names.split(heading) or names.split_from_start(heading)
-        # A lone `is_spam` or `default` heads the label's column, even if a class is called so.
+        # A lone `is_spam` may ask for the label, though it names a class.
         return None if named is None or (is_alone and self.wants == "labels") else named[1]
 
     def _label_or_probability(self, column: Column, labels: Any, by_place: Sequence[Any]) -> Any:

@@ -7,7 +7,7 @@ import pytest
 import stackweights
 from stackweights.core.errors import InputError
 from stackweights.core.limits import Limits
-from stackweights.files import read_predict_files
+from stackweights.files import read_evaluation_files, read_predict_files
 from support.score_files import MODELS, Sample, as_npy, as_npz, shuffled, sources
 
 TWO, THREE = Sample((0, 1)), Sample(("cat", "dog", "emu"))
@@ -154,3 +154,14 @@ def test_predicted_labels_in_place_of_probabilities_are_noticed():
     [warning] = found.warnings
     assert warning.code == "hard_labels"
     assert "'svm'" in warning.message
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_an_evaluation_gets_the_labels_and_the_spare_models_that_are_sound(is_broken):
+    svm = np.where(is_broken & (TWO.rows == 3), np.nan, SVM)
+    files = sources({"new.csv": {"id": TWO.ids, "rf": RF, "svm": svm, "age": 80 * RF}})
+    (labels,) = sources({"y.csv": TWO.labels_file()})
+    combiners = [fitted(TWO, method="best_single")]
+    fields = read_evaluation_files(files, combiners, {"labels": labels}, Limits()).fields
+    scores = {"rf": RF} if is_broken else {"rf": RF, "svm": SVM}
+    np.testing.assert_equal(fields, {"scores": scores, "labels": TWO.labels})

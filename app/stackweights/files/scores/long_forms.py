@@ -84,9 +84,9 @@ def _find_forecasts(sheet: Sheet, columns: Sequence[Column]) -> None:
     given = levels[~np.isnan(levels)]
     n_levels = len(np.unique(given))
     is_sure = name_key(level.name) != "level" and n_levels <= _MOST_LEVELS
-    if not (n_levels > 1 and ((given > 0) & (given < 1)).all()):
+    if not (n_levels and ((given > 0) & (given < 1)).all()):
         return
-    if not is_sure and n_levels > min(_MOST_LEVELS, len(given) / 4):
+    if not is_sure and not 1 < n_levels <= min(_MOST_LEVELS, len(given) / 4):
         return
     sheet.form = "forecasts"
     sheet.claim(level, "level")
@@ -135,7 +135,9 @@ def _are_quantiles(sheet: Sheet) -> NDArray[np.bool_]:
 def claim_observations(sheet: Sheet) -> None:
     """The label column in a hub's file of what came to pass."""
     if sheet.first_with("label") is None:
-        found = next(filter(_is_observed, sheet.free), _named(sheet.free, "value"))
+        # Counts without a repeat have been taken for ids.
+        columns = [*sheet.free, *sheet.all_with("id", "ignored")]
+        found = next(filter(_is_observed, columns), _named(columns, "value"))
         if found is None:
             problem = f"has no observations among {show_all(sheet.table.names)}."
             fix = "Name them with «label_column»."

@@ -53,7 +53,12 @@ def _numeric(sheet: Sheet) -> list[Column]:
 
 def is_doubtful_id(sheet: Sheet, column: Column) -> bool:
     role = sheet.roles.get(column)
-    if role is None or is_named("id", column.name) or is_named("index", column.name):
+    if (
+        role is None
+        or sheet.form != "plain"
+        or is_named("id", column.name)
+        or is_named("index", column.name)
+    ):
         return False
     is_first = column is sheet.table.columns[0]
     return "another id" in role.reason or (
@@ -64,12 +69,12 @@ def is_doubtful_id(sheet: Sheet, column: Column) -> bool:
 def _find_numbers(sheet: Sheet, headings: set[str] | None, is_declared: bool) -> Column | None:
     """`headings` are those of the scores, if this is the file of labels."""
     classes = [] if is_declared else label_candidates(sheet)
-    is_lone = len(sheet.free) == 1 and not sheet.forced
+    is_lone = len({*sheet.free, *_numeric(sheet), *sheet.forced}) == 1
     usable = [c for c in _numeric(sheet) if is_declared or c.has_fractions or c not in classes]
     ranks = {c: rank for c in usable if (rank := rank_as("label", c.name)) is not None}
     named = min(ranks, key=ranks.__getitem__, default=None)
     if headings is None:
-        others = any(column.has_fractions for column in sheet.free if column is not named)
+        others = any(c.has_fractions or c not in classes for c in _numeric(sheet) if c is not named)
         is_score = named is None or (classes and (named.holds_shares or not others))
         return None if is_score or is_lone else named
     echoed = [column for column in usable if column.name in headings]
@@ -91,7 +96,7 @@ def are_quantities(sheets: Sequence[Sheet], most_classes: int) -> bool:
     labels = typed_labels(column)
     counts = np.sort(np.bincount(labels.codes[labels.codes >= 0]))
     scoring = [sheet for sheet in sheets if not sheet.is_for_labels]
-    columns = [c for sheet in scoring for c in (*sheet.free, *sheet.forced)]
+    columns = [c for sheet in scoring for c in (*_numeric(sheet), *sheet.forced)]
     is_misspelt = len(counts) < 5 and counts[:-2].sum() < _MOST_MISSPELT_SHARE * counts.sum()
     fractions = [c for c in columns if c.has_fractions]
     if len(counts) < 3 or is_misspelt or (fractions and all(c.holds_shares for c in fractions)):

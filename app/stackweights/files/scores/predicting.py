@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Floats
 from stackweights.core.headings import name_key
@@ -203,7 +205,23 @@ class _Matching:
                 models |= match_names(offered, one.models, one.models, ())
             else:
                 models |= match_names(offered, one.models, one.required_models, one.required_models)
+        if self.needs_labels:
+            n_rows = {model.part.size for model in models.values()}
+            spare = match_names(offered, list(self.kinds), list(self.kinds), ())
+            models = {
+                n: m for n, m in spare.items() if m.part.size in n_rows and self._is_sound(m)
+            } | models
         return models
+
+    def _is_sound(self, model: Model) -> bool:
+        """A model that no combiner needs is worth scoring, but not worth an error."""
+        columns = model.block.columns
+        takes_one = (
+            model.block.is_vote or self.setting.takes_lone_numbers or not self.target.classes
+        )
+        is_complete = takes_one if None in columns else len(columns) == self.target.width
+        cells = (column.numbers for _, block in model.pieces for column in block.columns.values())
+        return is_complete and all(own is not None and np.isfinite(own).all() for own in cells)
 
     def _input(
         self, models: Mapping[str, Model], sheets: Sequence[Sheet], parts: Sequence[Part]

@@ -17,6 +17,7 @@ from stackweights.files.tables.table import Column
 
 # With fewer rows, any column may be free of repeats by chance.
 _FEWEST_ROWS_TO_TELL = 20
+_AS_ASKED = "as asked"
 _UNNAMED_RANK, _UNFAMILIAR_RANK = 3, 4
 
 
@@ -39,11 +40,15 @@ def find_structure(
 
 
 def is_caret(sheet: Sheet) -> bool:
-    return {"pred", "rowindex", "resample"} <= {name.lower() for name in sheet.table.names}
+    return {"pred", "rowindex", "resample"} <= {name.lower() for name in _headings(sheet)}
 
 
 def is_tidymodels(sheet: Sheet) -> bool:
-    return any(name.lower().startswith(".pred_") for name in sheet.table.names)
+    return any(name.lower().startswith(".pred_") for name in _headings(sheet))
+
+
+def _headings(sheet: Sheet) -> list[str]:
+    return [role.column for role in sheet.listed_roles() if role.reason != _AS_ASKED]
 
 
 def counts_rows(column: Column) -> bool:
@@ -70,7 +75,7 @@ def _apply_options(sheets: Sequence[Sheet], options: FileOptions) -> None:
             _refuse_name(sheets, pattern, "ignore_columns")
         for sheet, column in found:
             if column in sheet.free:
-                sheet.ignore(column, "as asked")
+                sheet.ignore(column, _AS_ASKED)
 
 
 def _claim_named(sheets: Sequence[Sheet], role: str, name: str) -> None:
