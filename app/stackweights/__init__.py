@@ -25,8 +25,10 @@ if TYPE_CHECKING:
         UnavailableError,
     )
     from stackweights.estimator import CombinerClassifier, StackedClassifier
+    from stackweights.fitting.evaluating import evaluate
     from stackweights.fitting.result import FitResult
     from stackweights.fitting.run import fit
+    from stackweights.metrics.users.declaration import Metric
     from stackweights.prior import compute_meta as meta_features
     from stackweights.prior import soi
 
@@ -42,6 +44,7 @@ __all__ = [
     "InputError",
     "Job",
     "LimitError",
+    "Metric",
     "NotFoundError",
     "Notice",
     "SolverError",
@@ -49,6 +52,7 @@ __all__ = [
     "StackweightsError",
     "TimeLimitError",
     "UnavailableError",
+    "evaluate",
     "fit",
     "meta_features",
     "soi",
@@ -61,7 +65,9 @@ _MODULE_OF = {
     "CombinerClassifier": "estimator",
     "FitResult": "fitting.result",
     "Job": "client",
+    "Metric": "metrics.users.declaration",
     "StackedClassifier": "estimator",
+    "evaluate": "fitting.evaluating",
     "fit": "fitting.run",
     "meta_features": "prior",
     "soi": "prior",

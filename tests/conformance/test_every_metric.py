@@ -75,6 +75,7 @@ def test_its_other_forms_agree_with_its_score(kind):
 @pytest.mark.parametrize("method", ["auto", "greedy"])
 def test_a_fit_is_reported_in_it(kind, method):
     report = stackweights.fit(**example(kind.problem), metric=asked(kind), method=method).report
+    kind = type(predicted(kind)[0])
     held_out = {name: scores[kind.name] for name, scores in report["held_out"].items()}
     gain = held_out["combiner"] - held_out["base_rate"]
     assert (report["metric"], report["higher_is_better"]) == (kind.name, kind.higher_is_better)

@@ -160,24 +160,6 @@ def test_nothing_is_measured_when_the_tested_rows_hold_one_class():
     assert report["verdict"]["code"] == "not_evaluated"
 
 
-def test_a_gain_from_recalibrating_one_model_is_called_that():
-    report = stackweights.fit({"tree": SCORES[:, 0].argmax(axis=1)}, LABELS).report
-    assert "the raw scores of 'tree'" in report["verdict"]["message"]
-
-
-def test_the_verdict_says_when_folds_chose_another_best_model():
-    scores, labels = independent_models(300, 2)
-    # One certain mistake spoils the sharper model, except for the fold that holds it out.
-    scores[:, 1] = np.where(labels == 1, 0.5 + scores[:, 1] / 2, scores[:, 1] / 2)
-    scores[0, 1] = 1 - labels[0]
-    scores[:, 0] = 0.7 * scores[:, 1] + 0.15
-    report = stackweights.fit(scores, labels).report
-    held_out, best = report["held_out"], report["best_model"]
-    over_named = report["models"][best]["score"] - held_out["combiner"]["log_loss"]
-    assert held_out["best_single"]["log_loss"] > report["models"][best]["score"]
-    assert f"over '{best}' itself the gain is {over_named:.4f}" in report["verdict"]["message"]
-
-
 def test_the_verdict_is_plain_when_every_fold_chose_the_same():
     scores, labels = independent_models(300, 2)
     scores[:, 1] = np.random.default_rng(1).random(300)

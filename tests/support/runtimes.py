@@ -30,9 +30,9 @@ def run_python(source, scores):
     return module["predict"](scores).tolist(), module["predict_proba"](scores)
 
 
-def score_columns(document, scores):
-    """The table that the documentation describes, for plain names and required models only."""
-    classes, required = document["classes"], document["required_models"]
+def score_columns(document, scores, models=None):
+    """The table that the documentation describes, for plain names."""
+    classes, required = document["classes"], models or document["required_models"]
     columns = {}
     for model in required:
         own = scores[:, document["models"].index(model)]
@@ -66,6 +66,17 @@ def query_postgres(url, query, columns):
                 copy.write_row(row)
         connection.execute("ANALYZE scores")
         return _fetch(connection.execute(query.decode()))
+
+
+def query_duckdb(query, columns):
+    import duckdb
+
+    with closing(duckdb.connect()) as connection:
+        create, rows = _table(columns)
+        connection.execute(create.replace("JSONB", "JSON"))
+        connection.executemany(f"INSERT INTO scores VALUES (?{', ?' * len(columns)})", rows)
+        cursor = connection.execute(query.decode())
+        return [column[0] for column in cursor.description], sorted(cursor.fetchall())
 
 
 def predictions(result):

@@ -29,3 +29,10 @@ def as_profiles(scores, labels, weights=None, score_types=None, **validation):
         target=Target.numbered(n_classes),
         **validation,
     )
+
+
+def with_gaps(scores, share, seed=0):
+    """A copy with NaN for this share of the [n, M] scores, at random."""
+    gappy = np.array(scores, dtype=float)
+    gappy[np.random.default_rng(seed).random(gappy.shape[:2]) < share] = np.nan
+    return gappy

@@ -27,6 +27,8 @@ def _read(name: str, given: Any) -> Any:
         return [_ordering(text) for text in given]
     if flag.form in ("pairs", "repeated"):
         return _pairs(str(flag.name), given, _value if flag.form == "pairs" else str)
+    if flag.form == "numbers":
+        return [_value(text) for text in _names(given) or ()]
     if flag.form == "list":
         return _names(given)
     return _value(given) if flag.form == "json" and isinstance(given, str) else given

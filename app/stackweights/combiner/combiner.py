@@ -1,21 +1,25 @@
 """The fitted combiner: a small document that alone turns scores into predictions."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stackweights.combiner.at_fit import AtFit
 from stackweights.combiner.document import read_recipe, write_recipe
 from stackweights.combiner.predicting import answer_for
+from stackweights.combiner.shift import Summary
 from stackweights.core.dataset import Floats
-from stackweights.core.documents import read_document, write_document
+from stackweights.core.documents import read_document, write_bytes
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Label
+from stackweights.exports import export_combiner, format_of
 from stackweights.formulas.decision import Threshold
 from stackweights.formulas.recipe import Recipe
 from stackweights.problems.problem import Answer
@@ -33,6 +37,8 @@ class Combiner:
     # For use inside the package; `to_dict` is their stable form.
     _recipe: Recipe
     _states_problem: bool = True  # a document of 0.1.0 does not, and is written back as it came
+    _at_fit: AtFit | None = None
+    _summaries: Mapping[str, Summary] = field(default_factory=dict)
 
     @property
     def problem(self) -> str:
@@ -82,38 +88,66 @@ class Combiner:
         return None if weights is None else np.array(weights)
 
     def predict(
-        self, scores: Any, *, threshold: float | None = None, layout: str | None = None
+        self,
+        scores: Any,
+        *,
+        threshold: float | None = None,
+        layout: str | None = None,
+        missing: str | None = None,
     ) -> NDArray[Any]:
         """The predicted numbers, or labels by the decision rule.
 
-        With two classes, `threshold` on the positive one's probability overrides that rule.
+        With two classes, `threshold` on the positive one's probability overrides that rule. With
+        `missing="skip"`, any model may be left out or have NaN, as when it is down.
         """
-        answer = self._answer({"scores": scores, "threshold": threshold, "layout": layout})
+        answer = self._warning_answer(scores, threshold=threshold, layout=layout, missing=missing)
         return answer["labels"] if "labels" in answer else answer["predictions"]
 
-    def predict_proba(self, scores: Any, *, layout: str | None = None) -> Floats:
+    def predict_proba(
+        self, scores: Any, *, layout: str | None = None, missing: str | None = None
+    ) -> Floats:
         """[n, N] probabilities, in the order of `classes`."""
-        return self.predict_with_proba(scores, layout=layout)[1]
+        self._require_classes()
+        return self._warning_answer(scores, layout=layout, missing=missing)["probabilities"]
 
     def predict_with_proba(
-        self, scores: Any, *, threshold: float | None = None, layout: str | None = None
+        self,
+        scores: Any,
+        *,
+        threshold: float | None = None,
+        layout: str | None = None,
+        missing: str | None = None,
     ) -> tuple[NDArray[Any], Floats]:
         """The labels and the probabilities, from one pass over the scores."""
+        self._require_classes()
+        answer = self._warning_answer(scores, threshold=threshold, layout=layout, missing=missing)
+        return answer["labels"], answer["probabilities"]
+
+    def _require_classes(self) -> None:
         if not self.classes:
             message = f"A {self.problem} combiner gives no probabilities. Use predict."
             raise InputError("wrong_problem", message, "combiner")
-        answer = self._answer({"scores": scores, "threshold": threshold, "layout": layout})
-        return answer["labels"], answer["probabilities"]
+
+    def _warning_answer(self, scores: Any, **options: object) -> Answer:
+        answer = self._answer({"scores": scores, **options})
+        for notice in answer["warnings"]:
+            warnings.warn(f"{notice.message} [{notice.code}]", UserWarning, stacklevel=3)
+        return answer
 
     def _answer(self, fields: Mapping[str, object], limits: Limits | None = None) -> Answer:
         """What `POST /predict` answers to these fields."""
-        return answer_for(self._recipe, Fields(fields, ""), limits or Limits.from_environment())
+        limits = limits or Limits.from_environment()
+        return answer_for(self._recipe, self._summaries, Fields(fields, ""), limits)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON document, which every later release reads."""
         recipe = write_recipe(self._recipe)
         if not self._states_problem:
             del recipe["problem"]
+        if self._summaries:
+            recipe["score_summaries"] = {m: one.to_dict() for m, one in self._summaries.items()}
+        if self._at_fit:
+            recipe["at_fit"] = self._at_fit.to_dict()
         return {"format": recipe["format"], "kind": self.kind, "method": self.method, **recipe}
 
     @classmethod
@@ -123,10 +157,26 @@ class Combiner:
         if "combiner" in fields and "format" not in fields:
             fields = Fields(fields.values["combiner"], "combiner")
         recipe = read_recipe(fields)
-        return cls(dict(fields.nested("method").values), recipe, "problem" in fields)
+        at_fit = None
+        if "at_fit" in fields:
+            at_fit = AtFit.from_fields(fields.nested("at_fit"), len(recipe.models))
+        given, width = fields.nested("score_summaries"), recipe.target.width
+        summaries = {name: Summary.from_fields(given.nested(name), width) for name in given.values}
+        method = dict(fields.nested("method").values)
+        return cls(method, recipe, "problem" in fields, at_fit, summaries)
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_document(path, self.to_dict())
+        """As JSON, unless the file's ending names an export: .onnx, .py or .sql."""
+        self.export(path)
+
+    def export(
+        self, path: str | PathLike[str], format: str | None = None, *, missing: str | None = None
+    ) -> None:
+        """Write it as onnx, python, sql or json; by default as the file's ending says.
+
+        With `missing="skip"` the export takes gaps, even if the fit did not.
+        """
+        write_bytes(path, [export_combiner(self, format or format_of(path), missing)])
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Combiner":

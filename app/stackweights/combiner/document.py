@@ -7,8 +7,11 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.formulas.decision import read_decision
 from stackweights.formulas.formula import FORMULAS
+from stackweights.formulas.gaps import Gaps
 from stackweights.formulas.recipe import Recipe
+from stackweights.inputs.absences import MISSING, read_abstain
 from stackweights.inputs.by_model import read_model_names, read_score_types
+from stackweights.inputs.layouts import LAYOUTS
 from stackweights.problems.choosing import DEFAULT_PROBLEM, problem_named, problem_names
 
 
@@ -35,7 +38,13 @@ def write_recipe(recipe: Recipe) -> dict[str, Any]:
     document |= recipe.formula.to_dict()
     if target.classes:
         document["decision"] = recipe.decision.to_dict()
-    return document
+    options = {
+        "layout": recipe.layout,
+        "missing": "skip" if recipe.skips else None,
+        "abstain": recipe.abstain,
+        "gaps": recipe.gaps and recipe.gaps.to_dict(),
+    }
+    return document | {name: value for name, value in options.items() if value is not None}
 
 
 def read_recipe(fields: Fields) -> Recipe:
@@ -58,10 +67,16 @@ def read_recipe(fields: Fields) -> Recipe:
     if not formula.used().any():
         message = "Every weight of the combiner is zero. Fit it again."
         raise InputError("invalid_combiner", message, "combiner")
+    gaps = None
+    if "gaps" in fields:
+        gaps = Gaps.from_fields(fields.nested("gaps"), len(models), target.width)
     return Recipe(
         models,
         tuple(types.get(name, problem.score_types[0]) for name in models),
         target,
         formula,
         read_decision(fields.nested("decision"), target),
-    )
+        gaps,
+        abstain=read_abstain(fields),
+        layout=fields.choice("layout", LAYOUTS, None),
+    ).skipping(fields.choice("missing", MISSING, "error") == "skip")

@@ -1,39 +1,66 @@
 """From the fields of `POST /predict` to its answer."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from stackweights.combiner.shift import Summary, find_shifts
+from stackweights.core.dataset import Scores
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
+from stackweights.core.target import Prediction
 from stackweights.formulas.decision import Threshold
 from stackweights.formulas.recipe import Recipe
+from stackweights.inputs.absences import read_abstain, skips, with_blanks
 from stackweights.inputs.row_fields import check_indexes_agree
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Answer
 
-PREDICT_FIELDS = ("scores", "threshold", "layout")
+PREDICT_FIELDS = ("scores", "threshold", "layout", "missing", "abstain")
 
 
-def answer_for(recipe: Recipe, fields: Fields, limits: Limits) -> Answer:
+def answer_for(
+    recipe: Recipe, summaries: Mapping[str, Summary], fields: Fields, limits: Limits
+) -> Answer:
     fields.require("scores")
     problem = problem_named(recipe.target.problem)
-    recipe = _with_threshold(recipe, fields)
     check_indexes_agree({"scores": fields.values["scores"]})
-    scores = problem.read_scores(fields, recipe, limits)
+    recipe, fields = with_gaps_settled(_with_threshold(recipe, fields), fields)
+    scores, warnings = problem.inspect_scores(problem.read_scores(fields, recipe, limits), recipe)
+    answer = problem.answer(predict_checked(recipe, scores), recipe.target)
+    answer["warnings"] = [*warnings, *find_shifts(summaries, scores, recipe)]
+    if recipe.skips:
+        answer["fallback_rows"], answer["rows_with_gaps"] = [], 0
+    if scores.present is not None and recipe.gaps is not None:
+        unscored = recipe.gaps.unscored(recipe.formula, scores.present)
+        answer["fallback_rows"] = np.flatnonzero(unscored).tolist()
+        answer["rows_with_gaps"] = int((~scores.present[:, recipe.formula.used()]).any(1).sum())
+    return answer
+
+
+def with_gaps_settled(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fields]:
+    """The request's `missing` and `abstain` override the fit's. Abstentions become null."""
+    abstain = read_abstain(fields)
+    skip_by_default = recipe.skips or abstain is not None
+    fields = with_blanks(fields, recipe.abstain if abstain is None else abstain, skip_by_default)
+    return recipe.skipping(skips(fields)), fields
+
+
+def predict_checked(recipe: Recipe, scores: Scores) -> Prediction:
     with np.errstate(all="ignore"):
         prediction = recipe.predict(scores)
     if not np.isfinite(prediction.values).all():
         message = "The combiner's weights overflow on these scores. Fit it again."
         raise InputError("invalid_combiner", message, "combiner")
-    return problem.answer(prediction, recipe.target)
+    return prediction
 
 
 def _with_threshold(recipe: Recipe, fields: Fields) -> Recipe:
     if "threshold" not in fields:
         return recipe
-    if len(recipe.classes) != 2:
+    if len(recipe.classes) != 2 or not recipe.target.has_one_label:
         fields.refuse("threshold", f"It needs two classes, not {len(recipe.classes)}: omit it.")
     threshold = fields.number("threshold", 0.5, minimum=0, maximum=1)
     return replace(recipe, decision=Threshold(threshold))

@@ -25,12 +25,13 @@ class Scores:
     values: Floats  # [n, M, K] as given; votes are one-hot
     types: tuple[str, ...]
     present: Mask | None = None  # [n, M]; None when there is no gap
+    filled: Mask | None = None  # [M] the models whose gaps hold estimates instead
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Indices | slice) -> "Scores":
-        return Scores(self.values[rows], self.types, _rows_of(self.present, rows))
+        return Scores(self.values[rows], self.types, _rows_of(self.present, rows), self.filled)
 
     def select(self, columns: Sequence[int] | Indices) -> "Scores":
         if list(columns) == list(range(len(self.types))):
@@ -39,7 +40,26 @@ class Scores:
             self.values.take(columns, axis=1),
             tuple(self.types[j] for j in columns),
             None if self.present is None else self.present.take(columns, axis=1),
+            None if self.filled is None else self.filled.take(columns),
         )
+
+    @property
+    def usable(self) -> Mask | None:
+        """[n, M] where there is a score or an estimate of one."""
+        if self.present is None or self.filled is None:
+            return self.present
+        return self.present | self.filled
+
+    def keeping(self, present: Mask, target: Target) -> "Scores":
+        """With gaps wherever [n, M] `present` is false."""
+        neutral = neutral_scores(self.types, target)[:, None]
+        return Scores(np.where(present[:, :, None], self.values, neutral), self.types, present)
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    moments: Floats  # for each rank of `Dataset.time`
+    is_calendar: bool  # whether they are seconds since 1970, and not the user's own numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +77,14 @@ class Dataset:
     time: Indices | None = None  # [n] ranks, equal for equal times
     present: Mask | None = None  # [n, M]; None when there is no gap
     own_strata: Indices | None = None  # [n] codes, where the labels are not classes
+    filled: Mask | None = None  # as in `Scores`
+    clock: Clock | None = None
+    origins: Indices | None = None  # [n] each row's place in the request
+    unlabelled: Scores | None = None  # further rows, which every subset of the rows keeps
 
     @property
     def given(self) -> Scores:
-        return Scores(self.scores, self.score_types, self.present)
+        return Scores(self.scores, self.score_types, self.present, self.filled)
 
     @property
     def positive(self) -> int:
@@ -105,6 +129,7 @@ class Dataset:
             groups=_rows_of(self.groups, rows),
             time=_rows_of(self.time, rows),
             present=_rows_of(self.present, rows),
+            origins=_rows_of(self.origins, rows),
             own_strata=_rows_of(self.own_strata, rows),
         )
 
@@ -113,10 +138,30 @@ class Dataset:
         if list(columns) == list(range(self.n_models)):
             return self
         models = tuple(self.models[j] for j in columns)
-        return replace(self.with_scores(self.given.select(columns)), models=models)
+        unlabelled = self.unlabelled and self.unlabelled.select(columns)
+        chosen = self.with_scores(self.given.select(columns))
+        return replace(chosen, models=models, unlabelled=unlabelled)
 
     def with_scores(self, scores: Scores) -> Self:
-        return replace(self, scores=scores.values, score_types=scores.types, present=scores.present)
+        return replace(
+            self,
+            scores=scores.values,
+            score_types=scores.types,
+            present=scores.present,
+            filled=scores.filled,
+        )
+
+    def scored(self) -> Self:
+        """The rows that some model scored; all rows, if those would be too few to learn from."""
+        if self.present is None:
+            return self
+        rows = np.flatnonzero(self.present.any(axis=1))
+        has_variety = len(rows) > 1 and (self.labels[rows] != self.labels[rows[0]]).any()
+        return self.take(rows) if has_variety and len(rows) < self.n_rows else self
+
+    def row_number(self, row: int) -> int:
+        """Where the request has this row, for a message."""
+        return int(row if self.origins is None else self.origins[row])
 
     def thinned(self, cells: int, fewest_rows: int = 2_000) -> Self:
         """About `cells` scores from rows spread over the data, for statistics that need no more.
@@ -144,6 +189,18 @@ class Expected:
     models: tuple[str, ...] | None = None
     n_rows: int | None = None
     needed: frozenset[str] | None = None  # at prediction, the models that must be there
+    optional: frozenset[str] = frozenset()  # those that are read only if they are there
+    skips: bool = False  # whether NaN is a gap
+
+    def reads(self, model: str) -> bool:
+        return self.needed is None or model in self.needed or model in self.optional
+
+
+def neutral_scores(types: Sequence[str], target: Target) -> Floats:
+    """[M] what a gap holds: an equal share for each class, or else 0."""
+    share = 1 / target.width if target.has_one_label else 0.5
+    full = {"probability": share, "vote": share, "percent": 100 * share}
+    return np.array([full.get(kind, 0.0) for kind in types])
 
 
 def row_blocks(scores: Floats) -> Iterator[slice]:

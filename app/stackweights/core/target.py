@@ -24,6 +24,11 @@ class Target:
         return cls(classes=tuple(range(n_classes)), positive=n_classes - 1)
 
     @property
+    def has_one_label(self) -> bool:
+        """Whether each row is of exactly one of the classes."""
+        return bool(self.classes) and self.problem != "multilabel"
+
+    @property
     def width(self) -> int:
         return len(self.classes) or len(self.levels) or 1
 

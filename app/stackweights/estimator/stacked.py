@@ -116,7 +116,7 @@ class StackedClassifier(BaseCombining, Composition):
         training = Training(X, labels, self.classes_, self._route(params, is_prefit))
         weights = read_weights(params.get("sample_weight"), range(len(labels)))
         groups = read_codes(params.get("groups"), "groups", range(len(labels)))
-        time = read_time(params.get("time"), range(len(labels)))
+        time, _ = read_time(params.get("time"), range(len(labels)))
         self._algorithms, seed = self._recognise_algorithms(estimators), self._seed()
         self._check_options(estimators)
 

@@ -13,6 +13,7 @@ from stackweights.evaluation.assessment import Assessor
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import CurvePoint
 from stackweights.evaluation.validation import Fold
+from stackweights.formulas.gaps import Gaps
 from stackweights.methods.method import Selection, SelectionStep
 from stackweights.metrics.metric import Metric
 
@@ -23,27 +24,24 @@ _CURVE_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30)
 
 
 def losses_without(
-    data: Dataset, folds: Sequence[Fold], learner: Learner, importance: Floats
+    data: Dataset, folds: Sequence[Fold], metric: Metric, importance: Floats, gaps: Gaps
 ) -> dict[int, float]:
-    """How much worse the score gets when a model's scores must be guessed from the others'.
+    """How much worse the score gets when a model is down, and `gaps` makes up for it.
 
-    That approximates refitting without the model, at the cost of a prediction. Models that the
-    combiner does not use lose 0; past the most important few, none is reported.
+    That also approximates refitting without the model, at the cost of a prediction. Models that
+    the combiner does not use lose 0; past the most important few, none is reported.
     """
     ranked = np.argsort(-importance, kind="stable")[:_MOST_REMOVED_MODELS]
-    models = [int(j) for j in ranked if importance[j] > 0]
-    guess, tests = learner.problem.guesser(data), _sampled_tests(data, folds)
-    metric = learner.context.metric
+    models, tests = [int(j) for j in ranked if importance[j] > 0], _sampled_tests(data, folds)
 
     def predict(index: int) -> list[Prediction]:
         test, fitted = data.take(tests[index]), folds[index].fitted
-        imputed, working = guess(test), replace(test, scores=test.scores.copy())
-        found = [fitted.predict(test)]
-        for j in models:
-            working.scores[:, j] = imputed[:, j]
-            found.append(fitted.predict(working))
-            working.scores[:, j] = test.scores[:, j]
-        return found
+        own = gaps if fitted.gaps is None else replace(fitted.gaps, doubts=gaps.doubts)
+        recipe = replace(fitted, gaps=own).recipe(data)
+        present = np.ones(test.scores.shape[:2], bool) if test.present is None else test.present
+        others = (present & (np.arange(data.n_models) != j) for j in models)
+        without = (recipe.predict(test.given.keeping(kept, data.target)) for kept in others)
+        return [recipe.predict(test.given), *without]
 
     by_fold = map_folds(predict, range(len(folds)), cells=data.scores.size)
     full, *reduced = _score_variants(data, tests, by_fold, metric)
@@ -102,7 +100,9 @@ def _curve_sizes(n_models: int, learner: Learner) -> list[int]:
 
 
 def _sample_size(data: Dataset, multiple: int = 1) -> int:
-    return multiple * max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // data.scores[0].size)
+    return multiple * max(
+        _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // (data.n_models * max(2, data.target.width))
+    )
 
 
 def _spread(rows: Indices, most: int) -> Indices:

@@ -49,7 +49,7 @@ def error_correlation(
     errors = np.column_stack([problem.errors(truth, baselines.alone(j, sample)) for j in columns])
     deviations = (errors - sample.weights @ errors) * np.sqrt(sample.weights)[:, None]
     lengths = np.linalg.norm(deviations, axis=0)
-    deviations /= np.where(lengths > 1e-12, lengths, np.inf)
+    deviations /= np.where(lengths > 1e-12 * np.abs(errors).max(axis=0), lengths, np.inf)
     matrix = deviations.T @ deviations
     np.fill_diagonal(matrix, 1.0)
     return {"models": [sample.models[j] for j in columns], "matrix": matrix.round(3).tolist()}

@@ -14,7 +14,7 @@ from stackweights.evaluation.intervals import importance_intervals
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import HeldOutFindings
 from stackweights.evaluation.validation import BASELINES, Fold
-from stackweights.evaluation.verdict import describe_gains, overall_verdict
+from stackweights.evaluation.verdict import Rivals, describe_gains, overall_verdict
 from stackweights.problems.problem import Baselines
 
 _FEWEST_REFITS = 4
@@ -26,6 +26,7 @@ def not_assessed(reason: str) -> HeldOutFindings:
         "verdict": {"code": "not_evaluated", "message": f"The gain was not measured: {reason}."},
         "held_out": None,
         "gain": None,
+        "gain_split": None,
         "validation": None,
         "importance_intervals": None,
         "model_curve": None,
@@ -54,24 +55,30 @@ def assess_folds(
     # how much hangs on that choice.
     named = assessor.trial(baselines.alone(best_model, data).take(assessor.rows))
     luck = assessor.score(metric, named) - assessor.score(metric, trials["best_single"])
-    over_best = gains["best_single"].estimate + metric.as_loss(luck)
     gains["best_single"] = gains["best_single"].with_doubt(luck)
-    is_alone = np.flatnonzero(importance).tolist() == [best_model]
-    described = describe_gains(
-        gains, metric, problem.base_rate_title, data.models[best_model], is_alone, over_best
-    )
+    calibrated = learner.best_alone(data) if learner.calibrates else best_model
+    if not learner.calibrates:
+        gains["best_calibrated"] = gains["best_single"]
+    best, base_rate = data.models[best_model], problem.base_rate_title
+    rivals = Rivals(metric, base_rate, best, data.models[calibrated], learner.calibrates)
+    combining = gains["best_calibrated"].estimate
     metrics = reported_metrics(problem, metric, data)
     intervals = importance_intervals(importance, _refits(data, learner, folds))
     events = problem.events(assessor.truth, trials["combiner"].prediction)
     return {
-        "verdict": overall_verdict(described),
+        "verdict": overall_verdict(gains, rivals),
         "held_out": {name: assessor.score_all(metrics, trial) for name, trial in trials.items()},
-        "gain": described,
+        "gain": describe_gains(gains, rivals),
+        "gain_split": {
+            "model": rivals.best_calibrated,
+            "calibration": gains["best_single"].estimate - combining,
+            "combining": combining,
+        },
         "validation": {
             "scheme": describe_scheme(data),
             "splits": len(folds),
             "rows_scored": len(assessor.rows),
-            "curve_method": "refit" if learner.budget.is_limited else "log_pool",
+            "curve_method": "refit" if learner.budget.is_limited else problem.selection_name,
         },
         "importance_intervals": dict(zip(data.models, intervals.tolist(), strict=True)),
         "model_curve": model_curve(data, folds, learner),

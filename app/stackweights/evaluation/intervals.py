@@ -14,6 +14,7 @@ from stackweights.metrics.metric import Metric, Trial
 _WIDENING = 1.05
 _LONG_TAIL_WIDENING = 1.2
 _TAIL_UNITS = 15  # the fewer the units beside this, the likelier that the tail is missed
+_ROUNDING = 1e-9  # of the score: two predictors that differ by less are the same
 _TIME_BLOCKS = 40
 _RESAMPLES = 200
 _FEWEST_RESAMPLES = 40
@@ -34,6 +35,14 @@ class Gain:
     @property
     def high(self) -> float:
         return self.estimate + self.reach
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.low > 0
+
+    @property
+    def is_lost(self) -> bool:
+        return self.high < 0
 
     def with_doubt(self, doubt: float) -> "Gain":
         """The same estimate, with one more independent source of error."""
@@ -60,9 +69,9 @@ def paired_gain(
     if our_rows is not None and their_rows is not None:
         difference = float(weights @ (our_rows - their_rows))
         deviations = np.bincount(units, weights * (our_rows - their_rows - difference))
-        variance = float(deviations @ deviations)
+        variance, size = float(deviations @ deviations), float(weights @ their_rows)
     else:
-        difference, variance = _resample(metric, ours, theirs, units)
+        difference, variance, size = _resample(metric, ours, theirs, units)
     if metric.higher_is_better:
         # One more row going either way, so that two predictors that agree on a few rows are not
         # declared equal with certainty.
@@ -79,11 +88,14 @@ def paired_gain(
     if n_units == 1:
         # One unit shows no variation, so nothing can be claimed.
         reach = max(reach, 2 * abs(gain))
-    return Gain(gain + 0.0, reach)
+    rounding = _ROUNDING * abs(size)
+    return Gain(gain if abs(gain) > rounding else 0.0, reach if reach > rounding else 0.0)
 
 
-def _resample(metric: Metric, ours: Trial, theirs: Trial, units: Indices) -> tuple[float, float]:
-    """The difference and its variance by the Bayesian bootstrap, which never empties a class."""
+def _resample(
+    metric: Metric, ours: Trial, theirs: Trial, units: Indices
+) -> tuple[float, float, float]:
+    """The difference, its variance, and their score. The Bayesian bootstrap empties no class."""
     our_score, their_score = metric.scorer(ours), metric.scorer(theirs)
     weights, rng = ours.truth.weights, np.random.default_rng(0)
     count = np.clip(_RESAMPLED_CELLS // ours.prediction.values.size, _FEWEST_RESAMPLES, _RESAMPLES)
@@ -92,7 +104,8 @@ def _resample(metric: Metric, ours: Trial, theirs: Trial, units: Indices) -> tup
         drawn = weights * rng.standard_exponential(units.max() + 1)[units]
         drawn /= drawn.sum()
         differences.append(our_score(drawn) - their_score(drawn))
-    return our_score(weights) - their_score(weights), float(np.var(differences, ddof=1))
+    size = their_score(weights)
+    return our_score(weights) - size, float(np.var(differences, ddof=1)), size
 
 
 def importance_intervals(importance: Floats, refits: Sequence[tuple[float, Floats]]) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from stackweights.core.dataset import Dataset
 from stackweights.core.errors import InputError
 from stackweights.methods.budget import Budget
-from stackweights.methods.method import FitContext, Fitted, Method
+from stackweights.methods.method import FitContext, Fitted, Method, with_metrics_rule
 from stackweights.methods.rules import best_model
 from stackweights.problems.problem import Problem
 
@@ -22,11 +22,22 @@ class Learner:
     context: FitContext
     candidates: tuple[int, ...]  # the models that may be used
     budget: Budget
+    # For one model, where that is not `method`: a user's tying refers to all of them.
+    method_for_one: Method | None = None
+    calibrates: bool = True
+    tunes_decision: bool = False
 
     def fit_on(self, data: Dataset, columns: Sequence[int]) -> Fitted:
         """Fit on these models, giving a formula over all of them."""
         ordered = np.sort(np.asarray(columns, dtype=np.intp))
-        return self.method.fit(data.select(ordered), self.context).widen(ordered, data.n_models)
+        fitted = self.method.fit(data.select(ordered).scored(), self.context)
+        return self.finish(fitted.widen(ordered, data.n_models), data)
+
+    def finish(self, fitted: Fitted, data: Dataset) -> Fitted:
+        """Add what every method and baseline gets: a way with gaps, and the metric's own rule."""
+        if data.present is not None:
+            fitted = self.problem.baselines(data, self.context.metric).taking_gaps(fitted)
+        return with_metrics_rule(fitted, data, self.context.metric)
 
     def refit(self, data: Dataset, columns: Sequence[int] | None = None) -> Fitted:
         """Fit on part of the rows. A penalty that leaves no weight there predicts the base rate."""
@@ -36,6 +47,11 @@ class Learner:
             if error.code != "all_weights_zero":
                 raise
             return self.problem.baselines(data, self.context.metric).base_rate()
+
+    def refit_alone(self, data: Dataset) -> Fitted:
+        """The best single model, with the calibration and decision rule of this method."""
+        learner = replace(self, method=self.method_for_one or self.method)
+        return learner.refit(data, [self.best_alone(data)])
 
     def choose_models(self, data: Dataset) -> Sequence[int]:
         if self.budget.allows(self.candidates):
@@ -54,8 +70,10 @@ class Learner:
     def best_alone(self, data: Dataset) -> int:
         """Where calibration matters, models are compared after it, as the method will calibrate."""
         affordable, metric = self.budget.affordable(self.candidates), self.context.metric
+        if len(affordable) == 1:
+            return affordable[0]
         offered = data.select(affordable)
-        if metric.rewards_calibration:
+        if metric.rewards_calibration or (metric.has_decision_rule and self.tunes_decision):
             first = next(self.problem.selection(offered).steps(np.ones(len(affordable)), math.inf))
             return affordable[first.columns[0]]
         scores = self.problem.baselines(offered, metric).own_scores(metric)

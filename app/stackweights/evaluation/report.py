@@ -23,6 +23,14 @@ class GainEntry(TypedDict):
     verdict: str
 
 
+class GainSplit(TypedDict):
+    """The gain over the best single model, in two parts."""
+
+    model: str  # the best one after calibration
+    calibration: float  # what that model gains alone
+    combining: float  # what the others add
+
+
 class Validation(TypedDict):
     scheme: str
     splits: int
@@ -59,8 +67,10 @@ class Unused(TypedDict):
 
 
 class ModelEntry(TypedDict):
-    score: float
+    score: float | None  # null without labels
+    coverage: NotRequired[float]
     loss_without: float | None
+    score_if_down: NotRequired[float | None]
     algorithm: str | None
     unused: Unused | None
 
@@ -71,6 +81,7 @@ class HeldOutFindings(TypedDict):
     verdict: Verdict
     held_out: dict[str, dict[str, float]] | None
     gain: dict[str, GainEntry] | None
+    gain_split: NotRequired[GainSplit | None]
     validation: Validation | None
     importance_intervals: dict[str, list[float]] | None
     model_curve: list[CurvePoint] | None
@@ -96,3 +107,4 @@ class Report(HeldOutFindings, MethodDetails):
     effective_rows: float
     release: str
     columns: NotRequired[list[Any]]
+    templates: NotRequired[dict[str, str]]  # of an upload's messages, for a page to word

@@ -11,10 +11,10 @@ from stackweights.core.parallel import map_folds
 from stackweights.core.splits import Split, make_splits
 from stackweights.core.target import Prediction
 from stackweights.evaluation.learner import Learner
-from stackweights.methods.method import Fitted
+from stackweights.methods.method import Fitted, with_metrics_rule
 from stackweights.methods.rules import best_model
 
-BASELINES = ("best_single", "equal", "base_rate")
+BASELINES = ("best_single", "best_calibrated", "equal", "base_rate")
 
 # With this many rows, and enough of every class, one split measures about as well as five.
 _ROWS_FOR_ONE_SPLIT = 50_000
@@ -33,11 +33,11 @@ class Fold:
     predictions: dict[str, Prediction]  # of the combiner and each baseline, on `split.test`
 
 
-def outer_splits(data: Dataset, seed: int) -> list[Split]:
+def outer_splits(data: Dataset, seed: int, every_row: bool = False) -> list[Split]:
     splits = make_splits(data, seed)
     if splits and np.ptp(data.labels[np.concatenate([split.test for split in splits])]) == 0:
         return []
-    if splits and data.effective_rows >= _ROWS_FOR_ONE_SPLIT:
+    if splits and not every_row and data.effective_rows >= _ROWS_FOR_ONE_SPLIT:
         last = splits[-1]
         tested = np.bincount(data.strata[last.test], minlength=data.strata.max() + 1)
         has_enough_groups = data.groups is None or len(np.unique(data.groups[last.test])) >= 1_000
@@ -57,10 +57,14 @@ def _lighten(split: Split, seed: int) -> Split:
 
 
 def validate(
-    data: Dataset, learner: Learner, varying: list[int], on_progress: Callable[[float], None]
+    data: Dataset,
+    learner: Learner,
+    varying: list[int],
+    on_progress: Callable[[float], None],
+    every_row: bool = False,
 ) -> list[Fold]:
     """Refit the learner and the baselines on each split. Baselines use the `varying` models."""
-    splits = outer_splits(data, learner.context.seed)
+    splits = outer_splits(data, learner.context.seed, every_row)
     finished = iter(range(1, len(splits) + 1))
     lock = threading.Lock()
 
@@ -85,9 +89,11 @@ def _fit_all(train: Dataset, learner: Learner, varying: list[int]) -> dict[str, 
     metric = learner.context.metric
     baselines = learner.problem.baselines(train, metric)
     best = best_model(baselines.own_scores(metric), metric, learner.budget.affordable(varying))
+    best_single = learner.finish(baselines.mean_of([best]), train)
     return {
         "combiner": learner.refit(train),
-        "best_single": baselines.mean_of([best]),
-        "equal": baselines.mean_of(varying),
-        "base_rate": baselines.base_rate(),
+        "best_single": best_single,
+        "best_calibrated": learner.refit_alone(train) if learner.calibrates else best_single,
+        "equal": learner.finish(baselines.mean_of(varying), train),
+        "base_rate": with_metrics_rule(baselines.base_rate(), train, metric),
     }

@@ -1,82 +1,101 @@
 """What the gains amount to, in one sentence."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from stackweights.core.errors import show, word
 from stackweights.evaluation.intervals import Gain
 from stackweights.evaluation.report import GainEntry, Verdict
 from stackweights.metrics.metric import Metric
 
-# A gain below this is rounding: the two predictors are the same.
-_NEGLIGIBLE = 1e-9
+NEGLIGIBLE = 1e-9
 
 
-def describe_gains(
-    gains: Mapping[str, Gain],
-    metric: Metric,
-    base_rate: str,
-    best_model: str,
-    is_alone: bool,
-    over_best_model: float,
-) -> dict[str, GainEntry]:
-    """The report's `gain`. `is_alone` says that the combiner uses no model but the best.
+@dataclass(frozen=True)
+class Rivals:
+    """What a sentence calls the baselines."""
 
-    `over_best_model` is the gain over that model on every fold, whichever each fold chose.
-    """
-    rivals = {
-        "best_single": f"model {show(best_model)} alone",
-        "equal": "equal weights",
-        "base_rate": base_rate,
-    }
-    # Say so where the gain need not come from combining.
-    if is_alone and gains["best_single"].low > _NEGLIGIBLE:
-        rivals["best_single"] = f"the raw scores of {show(best_model)}, the one model that it uses,"
-    elif metric.needs_labels and metric.name != "accuracy":
-        rivals["best_single"] += " at its default threshold"
-    asides = {}
-    if _figure(over_best_model) != _figure(gains["best_single"].estimate):
-        asides["best_single"] = (
-            f"; some folds chose another model, and over {show(best_model)} itself the gain is "
-            f"{_figure(over_best_model)}"
-        )
+    metric: Metric
+    base_rate: str
+    best_model: str
+    best_calibrated: str  # the model
+    is_calibrated: bool  # whether the method calibrates at all
+
+    def title(self, name: str) -> str:
+        if name == "best_single":
+            is_tuned = self.metric.has_decision_rule and not self.metric.decides_for_every_method
+            is_tuned &= self.metric.name != "accuracy"
+            return f"model {show(self.best_model)} alone{' at its default threshold' * is_tuned}"
+        if name == "best_calibrated":
+            calibrated = " and calibrated" * self.is_calibrated
+            return f"model {show(self.best_calibrated)} alone{calibrated}"
+        return "equal weights" if name == "equal" else self.base_rate
+
+
+def describe_gains(gains: Mapping[str, Gain], rivals: Rivals) -> dict[str, GainEntry]:
     return {
         name: {
             "estimate": gain.estimate,
             "interval": [gain.low, gain.high],
-            "claimed": gain.low > _NEGLIGIBLE,
-            "verdict": word(_sentence(gain, metric, rivals[name], asides.get(name, ""), name)),
+            "claimed": gain.is_claimed,
+            "verdict": word(_sentence(gain, rivals, name)),
         }
         for name, gain in gains.items()
     }
 
 
-def overall_verdict(gains: Mapping[str, GainEntry]) -> Verdict:
-    """The most sobering of the described gains. Beating useless models is no achievement."""
-    for name in ("base_rate", "best_single"):
-        if not gains[name]["claimed"]:
-            worse = name == "best_single" and gains[name]["interval"][1] < -_NEGLIGIBLE
-            code = f"worse_than_{name}" if worse else f"no_better_than_{name}"
-            return {"code": code, "message": gains[name]["verdict"]}
-    if gains["equal"]["claimed"]:
-        return {"code": "better", "message": gains["best_single"]["verdict"]}
-    message = f"{gains['best_single']['verdict'][:-1]}, but is no better than equal weights."
-    return {"code": "no_better_than_equal", "message": message}
+def overall_verdict(gains: Mapping[str, Gain], rivals: Rivals) -> Verdict:
+    """The most sobering of the gains. Neither useless models nor recalibration is combining."""
+    combining = gains["best_calibrated"]
+    if not gains["base_rate"].is_claimed:
+        code, message = (
+            "no_better_than_base_rate",
+            _sentence(gains["base_rate"], rivals, "base_rate"),
+        )
+    elif not gains["best_single"].is_claimed:
+        code = "worse_than" if gains["best_single"].is_lost else "no_better_than"
+        code, message = (
+            f"{code}_best_single",
+            _sentence(gains["best_single"], rivals, "best_single"),
+        )
+    elif not combining.is_claimed:
+        code = "calibration_only"
+        message = (
+            f"No gain from combining was shown: over {rivals.title('best_calibrated')}, which "
+            f"«max_models» 1 gives you, {_figures(combining, rivals.metric)}."
+        )
+    elif not gains["equal"].is_claimed:
+        code = "no_better_than_equal"
+        beats = _sentence(combining, rivals, "best_calibrated").removesuffix(".")
+        message = f"{beats}, but is no better than equal weights."
+    else:
+        code, message = "better", _sentence(combining, rivals, "best_calibrated")
+    return {"code": code, "message": word(message)}
 
 
-def _sentence(gain: Gain, metric: Metric, rival: str, aside: str, name: str) -> str:
-    words = metric.title
-    interval = f"95% interval {_figure(gain.low)} to {_figure(gain.high)}{aside}"
-    if gain.low > _NEGLIGIBLE:
-        return f"The combiner beats {rival} by {_figure(gain.estimate)} in {words} ({interval})."
-    figures = f"its gain in {words} is {_figure(gain.estimate)} ({interval})"
+def _sentence(gain: Gain, rivals: Rivals, name: str) -> str:
+    rival, figures = rivals.title(name), _figures(gain, rivals.metric)
+    if gain.is_claimed:
+        size = f"{figure(gain.estimate)} in {rivals.metric.title}"
+        return f"The combiner beats {rival} by {size} {_interval(gain)}."
     if name == "base_rate":
         return f"The combiner does not beat {rival}: {figures}."
-    if gain.high < -_NEGLIGIBLE:
+    if gain.is_lost:
         return f"The combiner is no better than {rival}, and in fact worse: {figures}."
     return f"On this evidence the combiner is no better than {rival}: {figures}."
 
 
-def _figure(value: float) -> str:
-    if abs(value) <= _NEGLIGIBLE:
-        return "0"
-    return f"{value:.4f}" if abs(value) >= 0.001 else f"{value:.2g}"
+def _figures(gain: Gain, metric: Metric) -> str:
+    return f"its gain in {metric.title} is {figure(gain.estimate)} {_interval(gain)}"
+
+
+def _interval(gain: Gain) -> str:
+    return f"(95% interval {figure(gain.low)} to {figure(gain.high)})"
+
+
+def figure(value: float) -> str:
+    if 1e3 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    if 0.001 <= abs(value) < 1:
+        return f"{value:.4f}"
+    return f"{value + 0.0:.4g}" if abs(value) >= 1 else f"{value + 0.0:.2g}"

@@ -8,6 +8,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from os import PathLike
+from pathlib import Path
 from typing import Protocol
 
 from stackweights.core.fields import Fields
@@ -34,10 +36,20 @@ FORMATS = {
 }
 
 
-def export_combiner(combiner: Exportable, format: str) -> bytes:
-    """The file's content, in one of `FORMATS`."""
-    chosen = Fields({"format": format}, "").choice("format", tuple(FORMATS), "json")
+def export_combiner(combiner: Exportable, format: str, missing: str | None = None) -> bytes:
+    """The file's content, in one of `FORMATS`. `missing` overrides the fit's, but not for JSON."""
+    fields = Fields({"format": format, "missing": missing}, "")
+    chosen, recipe = fields.choice("format", tuple(FORMATS), "json"), combiner._recipe
+    if "missing" in fields:
+        recipe = recipe.skipping(fields.choice("missing", ("error", "skip"), None) == "skip")
     if chosen == "json":
-        return f"{json.dumps(combiner.to_dict(), indent=1, ensure_ascii=False)}\n".encode()
+        text = json.dumps(combiner.to_dict(), indent=1, ensure_ascii=False, allow_nan=False)
+        return f"{text}\n".encode()
     write = getattr(import_module(f"{__name__}.{chosen}"), f"to_{chosen}")
-    return bytes(write(combiner._recipe))
+    return bytes(write(recipe))
+
+
+def format_of(path: str | PathLike[str]) -> str:
+    """The format that a file's ending names, and JSON for any other."""
+    suffix = Path(path).suffix.lower()
+    return next((name for name, format in FORMATS.items() if format.suffix == suffix), "json")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from stackweights.core.dataset import Indices
 from stackweights.exports.program import write_program
@@ -14,6 +14,7 @@ from stackweights.formulas.recipe import Recipe
 
 # Left to itself, onnx stamps its own newest versions, which runtimes take months to read.
 _OPSET, _IR_VERSION = 18, 8
+_describe = helper.make_tensor_value_info
 _OPERATORS = {
     "add": "Add",
     "subtract": "Sub",
@@ -30,31 +31,23 @@ _OPERATORS = {
 
 
 def to_onnx(recipe: Recipe) -> bytes:
-    program, writer = write_program(recipe), _Writer()
-    outputs = [program.probabilities, program.position, program.complete]
+    program, writer, target = write_program(recipe), _Writer(), recipe.target
+    is_flat = not (target.classes or target.levels)
+    if is_flat:
+        writer.source = writer.apply("Unsqueeze", "scores", writer.tensor([CLASSES]))
     written: dict[Node, str] = {}
-    for node in count_uses(outputs):
+    for node in count_uses(program.outputs):
         written[node] = writer.translate(node, [written[o] for o in node.operands], program.used)
-    probabilities, position, complete = (written[node] for node in outputs)
-
-    checked = writer.apply("Where", complete, probabilities, writer.tensor(np.nan))
-    writer.apply("Squeeze", checked, writer.tensor([MODELS]), output="probabilities")
-    flat = writer.apply("Squeeze", position, writer.tensor([MODELS, CLASSES]))
-    classes = _class_array(recipe)
-    index = writer.apply("Cast", flat, to=TensorProto.INT64)
-    writer.apply("Gather", writer.tensor(classes, "classes"), index, output="label")
-
-    describe, n_classes = helper.make_tensor_value_info, len(classes)
-    graph = helper.make_graph(
-        writer.nodes,
-        "combiner",
-        [describe("scores", TensorProto.DOUBLE, ["rows", len(recipe.models), n_classes])],
-        [
-            describe("label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]),
-            describe("probabilities", TensorProto.DOUBLE, ["rows", n_classes]),
-        ],
-        writer.tensors,
-    )
+    values, last_axis = written[program.values], [] if is_flat else [target.width]
+    if program.complete is not None:
+        values = writer.apply("Where", written[program.complete], values, writer.tensor(np.nan))
+    name = "probabilities" if target.classes else "predictions"
+    writer.apply("Squeeze", values, writer.tensor([MODELS, CLASSES][: 1 + is_flat]), output=name)
+    outputs = [_describe(name, TensorProto.DOUBLE, ["rows", *last_axis])]
+    if program.decided is not None:
+        outputs.insert(0, _write_labels(writer, written[program.decided], recipe))
+    scores = _describe("scores", TensorProto.DOUBLE, ["rows", len(recipe.models), *last_axis])
+    graph = helper.make_graph(writer.nodes, "combiner", [scores], outputs, writer.tensors)
     model = helper.make_model(
         graph,
         producer_name="stackweights",
@@ -65,10 +58,22 @@ def to_onnx(recipe: Recipe) -> bytes:
         "models": recipe.models,
         "required_models": recipe.required_models,
         "classes": recipe.classes,
+        "levels": target.levels,
         "score_types": dict(zip(recipe.models, recipe.score_types, strict=True)),
     }
     helper.set_model_props(model, {key: json.dumps(value) for key, value in about.items()})
     return bytes(model.SerializeToString())
+
+
+def _write_labels(writer: "_Writer", decided: str, recipe: Recipe) -> ValueInfoProto:
+    whole = writer.apply("Cast", decided, to=TensorProto.INT64)
+    if not recipe.target.has_one_label:
+        writer.apply("Squeeze", whole, writer.tensor([MODELS]), output="labels")
+        return _describe("labels", TensorProto.INT64, ["rows", recipe.target.width])
+    classes = _class_array(recipe)
+    index = writer.apply("Squeeze", whole, writer.tensor([MODELS, CLASSES]))
+    writer.apply("Gather", writer.tensor(classes, "classes"), index, output="label")
+    return _describe("label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"])
 
 
 def _class_array(recipe: Recipe) -> NDArray[Any]:
@@ -84,6 +89,7 @@ class _Writer:
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.tensors: list[TensorProto] = []
+        self.source = "scores"  # [row, model, class]
         self._names = Names()
 
     def tensor(self, values: Any, name: str | None = None) -> str:
@@ -98,23 +104,44 @@ class _Writer:
 
     def translate(self, node: Node, operands: list[str], used: Indices) -> str:
         if node.operation == "scores":
-            return self.apply("Gather", "scores", self.tensor(used, "required"), axis=MODELS)
+            return self.apply("Gather", self.source, self.tensor(used, "required"), axis=MODELS)
         if node.operation == "constant":
             return self.tensor(node.value, node.name)
         if node.operation == "contract":
             product = self.apply("MatMul", self.apply("Flatten", operands[0]), operands[1])
             return self.apply("Unsqueeze", product, self.tensor([MODELS]))
+        if node.operation == "take":
+            return self.apply("Gather", operands[0], self.tensor(node.positions), axis=MODELS)
+        if node.operation == "sort":
+            return self._sorted(operands[0], node.shape[1], CLASSES)
         if node.operation == "median":
-            return self._median(operands[0], node.operands[0].shape[0])
+            return self._median(*operands, n_models=node.operands[0].shape[0])
         axes = [] if node.axis is None else [self.tensor([node.axis])]
         return self.apply(_OPERATORS[node.operation], *operands, *axes)
 
-    def _median(self, values: str, n_models: int) -> str:
+    def _sorted(self, values: str, size: int, axis: int) -> str:
         outputs = [self._names.take("TopK"), self._names.take("TopK")]
-        inputs = [values, self.tensor([n_models])]
-        self.nodes.append(helper.make_node("TopK", inputs, outputs, outputs[0], axis=MODELS))
-        middle = self.tensor([(n_models - 1) // 2, n_models // 2])
-        pair = self.apply("Gather", outputs[0], middle, axis=MODELS)
-        return self.apply(
-            "Mul", self.apply("ReduceSum", pair, self.tensor([MODELS])), self.tensor(0.5)
+        inputs = [values, self.tensor([size])]
+        self.nodes.append(
+            helper.make_node("TopK", inputs, outputs, outputs[0], axis=axis, largest=0)
         )
+        return outputs[0]
+
+    def _median(self, values: str, present: str | None = None, *, n_models: int) -> str:
+        """The mean of the sorted values that are within half a place of the middle."""
+        apply, tensor, count = self.apply, self.tensor, self.tensor(float(n_models))
+        if present is not None:
+            is_present = apply("Cast", present, to=TensorProto.BOOL)
+            values = apply("Where", is_present, values, tensor(np.inf))
+            count = apply("ReduceSum", present, tensor([MODELS]))
+        places = tensor(2.0 * np.arange(n_models)[None, :, None] + 1)
+        distance = apply("Abs", apply("Sub", places, count))
+        is_middle = apply(
+            "And", apply("Less", distance, tensor(1.5)), apply("Less", tensor(0.0), count)
+        )
+        middle = apply("Where", is_middle, self._sorted(values, n_models, MODELS), tensor(0.0))
+        taken = apply(
+            "ReduceSum", apply("Cast", is_middle, to=TensorProto.DOUBLE), tensor([MODELS])
+        )
+        total = apply("ReduceSum", middle, tensor([MODELS]))
+        return apply("Div", total, apply("Max", taken, tensor(1.0)))

@@ -1,11 +1,11 @@
-"""A combiner's formula and decision rule, as a graph over the required models' scores."""
+"""A combiner's formula and decision rule, as a graph over the scores of the models it reads."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Indices
-from stackweights.formulas.graph import CLASSES, MODELS, Node, constant
+from stackweights.core.dataset import Indices, neutral_scores
+from stackweights.formulas.graph import CLASSES, MODELS, Node, constant, where
 from stackweights.formulas.graph_scores import GivenScores
 from stackweights.formulas.recipe import Recipe
 
@@ -13,22 +13,35 @@ from stackweights.formulas.recipe import Recipe
 @dataclass(frozen=True, eq=False)
 class Program:
     used: Indices  # where the models of the node `scores` are among the combiner's
-    probabilities: Node  # [row, 1, N]
-    position: Node  # [row, 1, 1] of the predicted class
-    complete: Node  # [row, 1, 1] whether all of the row's scores are finite
+    values: Node  # [row, 1, width]
+    decided: Node | None  # [row, 1, 1] a class's position, or [row, 1, width] of 0 and 1
+    complete: Node | None  # [row, 1, 1] whether all scores are finite; None if gaps are taken
+
+    @property
+    def outputs(self) -> list[Node]:
+        return [node for node in (self.values, self.decided, self.complete) if node is not None]
 
 
 def write_program(recipe: Recipe) -> Program:
-    used = np.flatnonzero(recipe.formula.used())
-    scores = Node("scores", (), (len(used), recipe.target.width), name="scores")
-    given = GivenScores(scores, used, [recipe.score_types[j] for j in used])
-    ranked, probabilities = recipe.formula.graph(given)
-    position = recipe.decision.graph(ranked.named("class_scores"), probabilities, recipe.target)
-    checksum = scores.reduce("sum", CLASSES).reduce("sum", MODELS).named("checksum")
-    return Program(
-        used,
-        probabilities.named("probabilities"),
-        position.named("predicted"),
-        # False for NaN even in Postgres, where NaN is greater than every number.
-        (constant(0.0) >= checksum - checksum).named("complete"),
-    )
+    used, target = np.flatnonzero(recipe.consulted), recipe.target
+    scores = Node("scores", (), (len(used), target.width), name="scores")
+    types = [recipe.score_types[j] for j in used]
+    totals, complete = scores.reduce("sum", CLASSES), None
+    if recipe.skips and recipe.gaps is not None:
+        present = where(_is_finite(totals), 1, 0).named("present")
+        neutral = constant(neutral_scores(types, target)[:, None], "neutral")
+        known = where(present >= 1, scores, neutral).named("known")
+        given = GivenScores(known, used, types, present, present)
+        ranked, values = recipe.gaps.graph(recipe.formula, given)
+    else:
+        complete = _is_finite(totals.reduce("sum", MODELS)).named("complete")
+        ranked, values = recipe.formula.graph(GivenScores(scores, used, types))
+    if not target.classes:
+        return Program(used, values.named("predictions"), None, complete)
+    decided = recipe.decision.graph(ranked.named("class_scores"), values, target)
+    return Program(used, values.named("probabilities"), decided.named("predicted"), complete)
+
+
+def _is_finite(value: Node) -> Node:
+    """False for NaN even in Postgres, where NaN is greater than every number."""
+    return constant(0.0) >= value.named("checksum") - value

@@ -1,4 +1,4 @@
-"""A combiner as one SQL query that runs unchanged in SQLite and in Postgres."""
+"""A combiner as one SQL query that runs unchanged in SQLite, Postgres and DuckDB."""
 
 import textwrap
 from typing import Any
@@ -22,8 +22,8 @@ from stackweights.formulas.recipe import Recipe
 # In one SELECT of Postgres. SQLite allows 2,000.
 _MOST_COLUMNS = 1_664
 _INTRODUCTION = """\
-A combiner exported by Stackweights, for SQLite 3.38 and Postgres 12 or later.
-It gives each row's id, label and class probabilities, or NULLs if a score is missing.
+A combiner exported by Stackweights, for SQLite 3.39, Postgres 12 and DuckDB 1 or later.
+It gives each row's id and {outputs}. {gaps}
 Adding and subtracting 1e-100 keeps tiny scores from raising underflow errors in Postgres.
 
 It reads a table or view named scores, with a column id and these:"""
@@ -31,7 +31,7 @@ It reads a table or view named scores, with a column id and these:"""
 
 def to_sql(recipe: Recipe) -> bytes:
     program = write_program(recipe)
-    _check_width(recipe, max(len(program.used), len(recipe.classes)))
+    _check_width(recipe, max(len(program.used), recipe.target.width))
     table = lay_out_table(recipe, program.used)
     row_id = verbatim("scores.id", "id")
     outputs = {"id": Expression("{}", (row_id,)), **_outputs(recipe, program, table)}
@@ -48,21 +48,33 @@ def to_sql(recipe: Recipe) -> bytes:
 
 def _outputs(recipe: Recipe, program: Program, table: ScoreTable) -> dict[str, Expression]:
     terms = _translate_all(program, table)
-    complete, position = terms[program.complete].item(), terms[program.position].item()
-    choices = " ".join(f"WHEN {k} THEN {name}" for k, name in enumerate(_class_literals(recipe)))
-    label = Expression("CASE {} {} END", (position, verbatim(choices)))
-    identifiers, values = Identifiers(), {"label": label}
-    for name, probability in zip(recipe.classes, terms[program.probabilities][0], strict=True):
-        values[identifiers.take(f"probability_{spell(name)}")] = probability
+    identifiers, target, columns = Identifiers(), recipe.target, {}
+    names = [spell(name) for name in target.classes or target.levels]
+    if program.decided is not None and target.has_one_label:
+        choices = " ".join(
+            f"WHEN {k} THEN {name}" for k, name in enumerate(_class_literals(recipe))
+        )
+        position = terms[program.decided].item()
+        columns["label"] = Expression("CASE {} {} END", (position, verbatim(choices)))
+    elif program.decided is not None:
+        for name, flag in zip(names, terms[program.decided][0], strict=True):
+            columns[identifiers.take(f"label_{name}")] = Expression("CAST({} AS INTEGER)", (flag,))
+    prefix = "probability" if target.classes else "quantile"
+    headings = [identifiers.take(f"{prefix}_{name}") for name in names] or ["prediction"]
+    for heading, value in zip(headings, terms[program.values][0], strict=True):
+        columns[heading] = Expression("{}", (value,))
+    if program.complete is None:
+        return columns
+    complete = terms[program.complete].item()
     return {
         name: Expression("CASE WHEN {} THEN {} END", (complete, value))
-        for name, value in values.items()
+        for name, value in columns.items()
     }
 
 
 def _translate_all(program: Program, table: ScoreTable) -> dict[Node, NDArray[Any]]:
     terms: dict[Node, NDArray[Any]] = {}
-    for node in count_uses([program.probabilities, program.position, program.complete]):
+    for node in count_uses(program.outputs):
         operands = [terms[operand] for operand in node.operands]
         terms[node] = table.scores if node.operation == "scores" else translate(node, operands)
         for term in terms[node].flat:
@@ -90,19 +102,24 @@ def _write_step(steps: Steps, step: int) -> str:
 
 
 def _write_header(recipe: Recipe, table: ScoreTable) -> str:
-    lines = [*_INTRODUCTION.split("\n"), *(f"  {line}" for line in table.legend)]
+    introduction = _INTRODUCTION.format(
+        outputs="its label and probabilities" if recipe.classes else "prediction",
+        gaps="A NULL score is a gap." if recipe.skips else "A NULL score gives NULLs.",
+    )
+    lines = [*introduction.split("\n"), *(f"  {line}" for line in table.legend)]
     if table.holds_arrays:
-        order = ", ".join(quote(spell(name)) for name in recipe.classes)
-        lines.append(f"The classes of an array are in this order: {order}")
+        order = ", ".join(quote(spell(name)) for name in recipe.classes or recipe.target.levels)
+        lines.append(f"The elements of an array are in this order: {order}")
     return "".join(f"-- {line}".rstrip() + "\n" for line in lines)
 
 
 def _check_width(recipe: Recipe, columns: int) -> None:
     if columns > _MOST_COLUMNS:
+        noun = "classes" if recipe.classes else "values"
         raise InputError(
             "too_wide_for_sql",
-            f"As SQL, {len(recipe.required_models):,} models and {len(recipe.classes):,} "
-            f"classes need {columns:,} columns, and Postgres allows {_MOST_COLUMNS:,}. "
+            f"As SQL, {len(recipe.required_models):,} models and {recipe.target.width:,} {noun} "
+            f"need {columns:,} columns, and Postgres allows {_MOST_COLUMNS:,}. "
             "Fit with «max_models», or export as onnx or python.",
             "format",
         )

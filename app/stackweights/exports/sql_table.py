@@ -56,8 +56,9 @@ class ScoreTable:
 
 
 def lay_out_table(recipe: Recipe, used: Indices) -> ScoreTable:
-    widths = [1 if _needs_one_score(recipe, j) else len(recipe.classes) for j in used]
-    holds_arrays = sum(widths) > _MOST_SCORE_COLUMNS
+    widths = [1 if _needs_one_score(recipe, j) else recipe.target.width for j in used]
+    holds_arrays = sum(widths) > _MOST_SCORE_COLUMNS and recipe.target.width > 1
+    noun = "class" if recipe.classes else "level"
     identifiers, sources, legend, rows = Identifiers("id"), [], [], []
 
     def column(name: str, meaning: str) -> Expression:
@@ -73,17 +74,19 @@ def lay_out_table(recipe: Recipe, used: Indices) -> ScoreTable:
         what = f"{'vote (1 or 0)' if kind == 'vote' else kind} from model {quote(model)} for"
         row: list[Term]
         if holds_arrays:
-            array = column(model, f"JSON array of the {what} each class")
-            row = [_element(array, k) for k in range(len(recipe.classes))]
-        elif width == 1:
+            array = column(model, f"JSON array of the {what} each {noun}")
+            row = [_element(array, k) for k in range(recipe.target.width)]
+        elif not (recipe.classes or recipe.target.levels):
+            row = [column(model, f"prediction of model {quote(model)}")]
+        elif width < recipe.target.width:
             given = column(
                 model, f"{what} class {quote(spell(recipe.classes[recipe.target.positive]))}"
             )
             row = _both_classes(given, kind, recipe.target.positive)
         else:
             row = [
-                column(f"{model}_{name}", f"{what} class {quote(name)}")
-                for name in map(spell, recipe.classes)
+                column(f"{model}_{name}", f"{what} {noun} {quote(name)}")
+                for name in map(spell, recipe.classes or recipe.target.levels)
             ]
         rows.append(row)
     return ScoreTable(sources, legend, np.array(rows, dtype=object), holds_arrays)
@@ -98,7 +101,8 @@ def _needs_one_score(recipe: Recipe, model: int) -> bool:
     formula = recipe.formula
     weighs_each_class = isinstance(formula, LinearFormula) and formula.weights.ndim > 1
     is_margin = recipe.score_types[model] == "margin"
-    return len(recipe.classes) == 2 and not (is_margin and weighs_each_class)
+    is_binary = recipe.target.has_one_label and len(recipe.classes) == 2
+    return is_binary and not (is_margin and weighs_each_class)
 
 
 def _both_classes(given: Term, kind: str, positive: int) -> list[Term]:

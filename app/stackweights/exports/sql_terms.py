@@ -1,4 +1,4 @@
-"""The graph's operations as scalar SQL, in the dialect that SQLite and Postgres share.
+"""The graph's operations as scalar SQL, in the dialect that SQLite, Postgres and DuckDB share.
 
 A node becomes a `[model, class]` array of terms. Constants stay numbers, and fold away.
 """
@@ -56,7 +56,9 @@ def verbatim(sql: str, name: str | None = None) -> Expression:
 
 def score(given: Expression) -> Expression:
     """A score as a double, with a tiny one rounded to zero or to a safe size."""
-    return Expression(f"(CAST({{}} AS FLOAT) + {_GRAIN} - {_GRAIN})", (given,), name="score")
+    return Expression(
+        f"(CAST({{}} AS DOUBLE PRECISION) + {_GRAIN} - {_GRAIN})", (given,), name="score"
+    )
 
 
 def add(*terms: Term) -> Term:
@@ -74,7 +76,7 @@ def subtract(left: Term, right: Term) -> Term:
 
 
 def multiply(left: Term, right: Term) -> Term:
-    if isinstance(right, float) and abs(right) < _SMALLEST_FACTOR:
+    if left == 0 or (isinstance(right, float) and abs(right) < _SMALLEST_FACTOR):
         return 0.0
     if right == 1:
         return left
@@ -98,7 +100,7 @@ def _where(condition: Term, chosen: Term, otherwise: Term) -> Term:
     template = "CASE WHEN {} THEN {} ELSE {} END"
     if isinstance(chosen, float) and isinstance(otherwise, float):
         # Postgres would go on in its slow decimal type.
-        template = f"CAST({template} AS FLOAT)"
+        template = f"CAST({template} AS DOUBLE PRECISION)"
     return Expression(template, (condition, chosen, otherwise))
 
 
@@ -118,6 +120,22 @@ def _extreme(function: str, sign: str, terms: Sequence[Term]) -> Term:
 def _median(terms: Sequence[Term]) -> Term:
     middle = f"ORDER BY 1 LIMIT {2 - len(terms) % 2} OFFSET {(len(terms) - 1) // 2}"
     return _over_rows(terms, f"SELECT AVG(x) FROM (SELECT x FROM listed {middle}) AS middle")
+
+
+def _median_of_present(terms: Sequence[Term], present: Sequence[Term]) -> Term:
+    pairs = zip(present, terms, strict=True)
+    kept = [Expression("CASE WHEN {} > 0 THEN {} END", pair) for pair in pairs]
+    ranked = "ROW_NUMBER() OVER (ORDER BY x) AS place, COUNT(*) OVER () AS size"
+    return _over_rows(
+        kept,
+        f"SELECT COALESCE(AVG(x), 0) FROM (SELECT x, {ranked} FROM listed WHERE x IS NOT NULL) "
+        "AS ranked WHERE 2 * place BETWEEN size AND size + 2",
+    )
+
+
+def _sorted(terms: Sequence[Term]) -> list[Term]:
+    query = "SELECT x FROM listed ORDER BY 1 LIMIT 1 OFFSET"
+    return [_over_rows(terms, f"{query} {place}") for place in range(len(terms))]
 
 
 def _over_rows(terms: Sequence[Term], query: str) -> Term:
@@ -148,9 +166,15 @@ def translate(node: Node, operands: list[NDArray[Any]]) -> NDArray[Any]:
     """The node's terms, from its operands' terms."""
     if node.value is not None:
         return node.value.astype(np.float64).astype(object)
+    if node.operation == "take":
+        return operands[0][list(node.positions)]
     if node.operation == "contract":
         flat = operands[0].ravel()
         terms = [add(*map(multiply, flat, weights)) for weights in operands[1].T]
+    elif node.operation == "sort":
+        terms = [term for line in operands[0] for term in _sorted(line.tolist())]
+    elif node.operation == "median" and len(operands) == 2:
+        terms = [_median_of_present(line, operands[1][:, 0].tolist()) for line in operands[0].T]
     elif node.axis is not None:
         lines = np.moveaxis(operands[0], node.axis - 1, -1)
         terms = [_REDUCTIONS[node.operation](line.tolist()) for line in lines]

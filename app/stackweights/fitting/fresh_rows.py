@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from stackweights.combiner.combiner import Combiner
-from stackweights.core.dataset import Dataset
+from stackweights.core.dataset import Dataset, Mask
 from stackweights.core.errors import InputError, show_all
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
@@ -24,8 +24,8 @@ class _Wanting(Recipe):
     wanted: tuple[str, ...] = ()
 
     @property
-    def required_models(self) -> tuple[str, ...]:
-        return self.wanted
+    def consulted(self) -> Mask:
+        return np.isin(self.models, self.wanted)
 
 
 class FreshRows:

@@ -34,6 +34,12 @@ def layout() -> Any:
     return _one_of(LAYOUTS) | None
 
 
+def missing() -> Any:
+    from stackweights.inputs.absences import MISSING
+
+    return _one_of(MISSING) | None
+
+
 def score_types() -> Any:
     from stackweights.problems.problem import PROBLEMS
 

@@ -19,7 +19,9 @@ class Flag:
     """How an option is typed as a flag. Without one, it is `--its-name` with JSON or text."""
 
     metavar: str = "VALUE"
-    form: Literal["json", "text", "integer", "number", "list", "pairs", "repeated"] = "json"
+    form: Literal["json", "text", "integer", "number", "list", "numbers", "pairs", "repeated"] = (
+        "json"
+    )
     name: str | None = None
 
 
@@ -69,6 +71,12 @@ class FitOptions(BaseModel):
         about("All classes, in the order of the scores. Default: the sorted distinct labels."),
         Flag("A,B,...", "list"),
     ] = None
+    levels: Annotated[
+        Any,
+        Documented(lambda: list[float] | None),
+        about("The quantiles that each model predicts, such as 0.1, 0.5 and 0.9."),
+        Flag("Q,Q,...", "numbers"),
+    ] = None
     positive_class: Annotated[
         Any,
         Documented(lambda: schemas.Label | None),
@@ -86,6 +94,17 @@ class FitOptions(BaseModel):
         Documented(schemas.layout),
         about("The order of the axes of `scores`. Default `sample_model_class`."),
         Flag("L", "text"),
+    ] = None
+    missing: Annotated[
+        Any,
+        Documented(schemas.missing),
+        about("`skip` reads null and NaN as no score, or no label. Default `error`."),
+        Flag("error|skip", "text"),
+    ] = None
+    abstain: Annotated[
+        Any,
+        Documented(lambda: schemas.Label | None),
+        about("A value among the scores, such as -1, that means no score. It implies `skip`."),
     ] = None
     sample_weight: Annotated[
         Any, Documented(lambda: list[float] | None), about("One for each sample."), FromFiles
@@ -148,6 +167,9 @@ class FitOptions(BaseModel):
     ] = None
     prior: Annotated[Switch, about("Whether past tasks may guide the fit.")] = True
     evaluate: Annotated[Switch, about("Whether to measure the gain on held-out rows.")] = True
+    return_held_out: Annotated[
+        Switch, about("Whether the answer has `held_out_predictions`, for every row it can.")
+    ] = False
     store: Annotated[
         Switch, about("Whether a service keeps the combiner and its report. It keeps no scores.")
     ] = True

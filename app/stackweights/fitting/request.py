@@ -11,10 +11,13 @@ from stackweights.core.errors import InputError, Notice, show, suggest
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.references import check_name
+from stackweights.core.target import Label
 from stackweights.core.validation import checked
 from stackweights.fitting.options import FIELD_NAMES, FitOptions
+from stackweights.inputs.absences import refuse_abstaining_class, settle_absences, skips
 from stackweights.inputs.by_model import read_by_model
 from stackweights.inputs.checks import inspect_weights
+from stackweights.inputs.layouts import LAYOUTS
 from stackweights.inputs.row_fields import ROW_FIELDS, check_indexes_agree, refuse_names_for_values
 from stackweights.methods.budget import Budget
 from stackweights.methods.choosing import ChosenMethod, read_method
@@ -23,7 +26,7 @@ from stackweights.metrics.choosing import read_metric
 from stackweights.metrics.metric import Metric
 from stackweights.prior import compute_meta, parse_meta
 from stackweights.problems.choosing import method_names, settle_problem
-from stackweights.problems.problem import Problem
+from stackweights.problems.problem import PROBLEMS, Problem
 
 # So that the orderings in an answer of /soi, or of an earlier fit, can be sent as they are.
 _IGNORED_IN_ORDERINGS = ("margin", "metric", "tasks", "effective_tasks", "kept")
@@ -40,6 +43,9 @@ class FitRequest:
     orderings: tuple[Ordering, ...] | None  # when given, they take the prior's place
     algorithms: dict[str, str]
     meta: dict[str, float]
+    skips: bool
+    abstain: Label | None
+    layout: str | None
     warnings: tuple[Notice, ...]
 
 
@@ -48,18 +54,22 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
     given = Fields(body, "", FIELD_NAMES).values
     # R writes NULL as an empty object.
     fields = Fields({k: v for k, v in given.items() if not (isinstance(v, dict) and not v)}, "")
-    fields.require("scores", "labels")
+    fields.require("scores", *["labels"] * ("classes" not in fields))
     options = _read_options(fields)
     check_indexes_agree(fields.values)
     refuse_names_for_values(fields)
+    sent = fields
+    fields, abstain = settle_absences(fields)
     problem, notices = settle_problem(fields)
+    _refuse_fields_of_others(fields, problem)
     reading = problem.read(fields, limits)
     data = reading.data
+    refuse_abstaining_class(abstain, data.target.classes)
     shape = data.n_rows, data.n_models, data.scores.shape[2]
     method = read_method(fields, problem.methods, method_names(), shape, limits)
     default_metric = method.entry.default_metric or problem.default_metric
     asked = fields.values["metric"] if "metric" in fields else default_metric
-    metric = read_metric(asked, problem.metric_problems)
+    metric = read_metric(asked, problem.metric_problems).for_target(data.target)
     metric.check(data)
     return FitRequest(
         options=options,
@@ -71,8 +81,20 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
         budget=_read_budget(fields, options, data.models, method),
         orderings=_read_orderings(fields, data.models),
         algorithms=read_by_model(fields, "algorithms", data.models, lambda f, m: f.text(m, "")),
-        meta=_read_meta(fields),
+        meta=_read_meta(sent, data),
+        skips=skips(fields),
+        abstain=abstain,
+        layout=fields.choice("layout", LAYOUTS, None),
     )
+
+
+def _refuse_fields_of_others(fields: Fields, problem: Problem) -> None:
+    for other in PROBLEMS:
+        for name in set(other.own_fields) - set(problem.own_fields):
+            if name in fields:
+                fields.refuse(
+                    name, f"It is for the «problem» {other.name}. Set that, or remove it."
+                )
 
 
 def _read_options(fields: Fields) -> FitOptions:
@@ -128,9 +150,11 @@ def _read_orderings(fields: Fields, models: tuple[str, ...]) -> tuple[Ordering, 
     return tuple(orderings)
 
 
-def _read_meta(fields: Fields) -> dict[str, float]:
+def _read_meta(fields: Fields, data: Dataset) -> dict[str, float]:
     """Features line up with the labels as sent, before any row was skipped."""
     given = parse_meta(fields.values.get("meta"))
     if "features" not in fields:
         return given
-    return compute_meta(fields.values["features"], fields.values["labels"]) | given
+    problem: Any = "classification" if data.target.classes else "regression"
+    labels = fields.values.get("labels")
+    return compute_meta(fields.values["features"], labels, problem=problem) | given

@@ -1,38 +1,43 @@
 """The one path from a request to a result, for the library, the service and the command line."""
 
-from collections.abc import Callable, Iterator
-from importlib.metadata import version
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from stackweights.combiner.at_fit import AtFit
 from stackweights.combiner.combiner import Combiner
-from stackweights.core.dataset import Floats
-from stackweights.core.errors import Notice, SolverError
+from stackweights.combiner.shift import summarise_scores
+from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.errors import SolverError
 from stackweights.core.limits import Limits
 from stackweights.core.parallel import thread_budget
 from stackweights.evaluation.contributions import losses_without
-from stackweights.evaluation.diagnostics import error_correlation, importance_of
+from stackweights.evaluation.diagnostics import importance_of
 from stackweights.evaluation.findings import assess_folds, not_assessed
 from stackweights.evaluation.learner import Learner
-from stackweights.evaluation.report import HeldOutFindings, ModelEntry, Report
+from stackweights.evaluation.report import HeldOutFindings, ModelEntry
 from stackweights.evaluation.validation import Fold, validate
 from stackweights.fitting.guidance import guided, seek_guidance
+from stackweights.fitting.held_out import HeldOutPredictions
 from stackweights.fitting.options import takes_fit_options
+from stackweights.fitting.outcome import outcome_warnings
+from stackweights.fitting.reporting import write_report
 from stackweights.fitting.request import FitRequest, parse_request
 from stackweights.fitting.result import FitResult
-from stackweights.fitting.screening import explain_unused, screen_models
-from stackweights.methods.method import FitContext
-from stackweights.methods.rules import best_model
-from stackweights.prior import Prior
+from stackweights.fitting.screening import Screening, explain_unused, screen_models
+from stackweights.fitting.unlabelled import fit_without_labels, nothing_measured
+from stackweights.methods.method import FitContext, Fitted
+from stackweights.methods.rules import BestSingle, best_model
+from stackweights.metrics.choosing import read_metric
+from stackweights.prior import Advice, Prior
 
 Progress = Callable[[float, str], None]
 
-_RELEASE = version("stackweights")
-
 
 @takes_fit_options
-def fit(scores: Any, labels: Any, **options: Any) -> FitResult:
+def fit(scores: Any, labels: Any = None, **options: Any) -> FitResult:
     """Fit a combiner on out-of-fold scores, and measure what it gains.
 
     `scores` is an array `[sample][model][class]`, an array `[sample][model]` of the positive
@@ -52,6 +57,8 @@ def run_fit(
 ) -> FitResult:
     """`prior` is called only if history is needed; without it the shipped corpus is used."""
     with thread_budget(threads):
+        if not request.data.n_rows:
+            return _result_without_labels(request)
         return _Fit(request, prior, progress or _ignore_progress).result()
 
 
@@ -76,37 +83,55 @@ class _Fit:
         progress(0.0, "fitting")
         self.guidance = guidance = seek_guidance(request, prior)
         context = FitContext(metric, request.options.seed, guidance.orderings, guidance.strengths)
-        method = guided(request.method.method, guidance)
-        self.learner = Learner(request.problem, method, context, self.screening.candidates, budget)
+        self.learner = _learner(request, self.screening, guidance, context)
         self.chosen = list(self.learner.choose_models(data))
         self.fitted = self.learner.fit_on(data, self.chosen)
 
     def result(self) -> FitResult:
-        importance = self._importance()
+        request, data = self.request, self.data
+        importance = _importance(self.fitted, data)
+        gaps = self.baselines.for_outages(self.fitted, importance, self.screening.varying)
+        fitted = replace(self.fitted, gaps=gaps)
         folds = self._validate()
         findings = self._assess(folds, importance)
-        combiner = Combiner(dict(self.fitted.method), self.fitted.recipe(self.data))
-        report = self._report(findings, folds, importance)
-        warnings = [*self.request.warnings, *self.screening.warnings, *self.guidance.warnings]
-        warnings += self._outcome_warnings(findings)
+        losses = losses_without(data, folds, request.metric, importance, gaps) if folds else {}
+        models = self._describe_models(findings, losses)
+        report = write_report(request, self.baselines, fitted, importance, findings, models)
+        report["best_model"], report["prior"] = data.models[self.best_model], self.guidance.report
+        warnings = [*request.warnings, *self.screening.warnings, *self.guidance.warnings]
+        warnings += [*self.baselines.warnings(fitted), *outcome_warnings(request, fitted, findings)]
         self.progress(1.0, "done")
-        return FitResult(None, combiner, report, warnings, name=self.request.options.name)
+        return FitResult(
+            None,
+            _combiner(request, fitted, data, self._remembered()),
+            report,
+            warnings,
+            request.options.name,
+            held_out_predictions=HeldOutPredictions.of(folds, data, request.problem)
+            if folds
+            else None,
+            _sends_held_out=request.options.return_held_out,
+        )
 
-    def _importance(self) -> Floats:
-        if not self.fitted.formula.used().any():
-            message = "The fit gave every model a weight of zero. Use method auto."
-            raise SolverError("solver_failed", message, "method")
-        return importance_of(self.fitted.formula, self.data)
+    def _remembered(self) -> AtFit:
+        """Also in the problem's usual metric, which a later comparison is likely to ask for."""
+        problem, scores = self.request.problem, [(self.request.metric, self.own_scores)]
+        if self.request.metric.name != problem.default_metric:
+            usual = read_metric(problem.default_metric, problem.metric_problems)
+            scores.append((usual, self.baselines.own_scores(usual)))
+        return AtFit.of(self.data, self.fitted.formula.used(), scores)
 
     def _validate(self) -> list[Fold]:
-        if not self.request.options.evaluate:
+        options = self.request.options
+        if not options.evaluate:
             return []
 
         def on_progress(share: float) -> None:
             self.progress(0.15 + 0.7 * share, "validating")
 
         on_progress(0.0)
-        return validate(self.data, self.learner, self.screening.varying, on_progress)
+        varying = self.screening.varying
+        return validate(self.data, self.learner, varying, on_progress, options.return_held_out)
 
     def _assess(self, folds: list[Fold], importance: Floats) -> HeldOutFindings:
         if not folds:
@@ -117,60 +142,77 @@ class _Fit:
         self.progress(0.85, "measuring each model")
         return assess_folds(self.learner, self.baselines, folds, importance, self.best_model)
 
-    def _report(self, findings: HeldOutFindings, folds: list[Fold], importance: Floats) -> Report:
-        data, metric, problem = self.data, self.request.metric, self.request.problem
-        report: Report = {
-            **findings,
-            "problem": problem.name,
-            "metric": metric.name,
-            "metric_parameters": metric.parameters,
-            "higher_is_better": metric.higher_is_better,
-            "importance": dict(zip(data.models, importance.tolist(), strict=True)),
-            "best_model": data.models[self.best_model],
-            "models": self._describe_models(folds, importance),
-            "score_types": dict(zip(data.models, data.score_types, strict=True)),
-            "error_correlation": error_correlation(problem, self.baselines, importance),
-            "solver": self.fitted.solver.to_dict(),
-            "prior": self.guidance.report,
-            **self.fitted.details,  # type: ignore[typeddict-item]
-            "rows": data.n_rows,
-            "effective_rows": round(data.effective_rows, 6),
-            "release": _RELEASE,
-        }
-        if isinstance(fpr := metric.parameters.get("fpr"), float):
-            report["fpr"] = fpr  # where 0.1.0 put its only parameter
-        return report
-
-    def _describe_models(self, folds: list[Fold], importance: Floats) -> dict[str, ModelEntry]:
-        used = np.flatnonzero(self.fitted.formula.used()).tolist()
-        losses = losses_without(self.data, folds, self.learner, importance) if folds else {}
+    def _describe_models(
+        self, findings: HeldOutFindings, losses: dict[int, float]
+    ) -> dict[str, ModelEntry]:
+        used, metric = np.flatnonzero(self.fitted.formula.used()).tolist(), self.request.metric
+        whole = findings["held_out"]["combiner"][metric.name] if findings["held_out"] else 0.0
+        coverage = _coverage(self.data)
         return {
             name: {
                 "score": float(self.own_scores[j]),
+                "coverage": coverage[j],
                 "loss_without": losses.get(j),
+                "score_if_down": whole + metric.as_loss(losses[j]) if j in losses else None,
                 "algorithm": self.guidance.algorithms.get(name),
                 "unused": explain_unused(self.request, self.screening, j, used, self.chosen),
             }
             for j, name in enumerate(self.data.models)
         }
 
-    def _outcome_warnings(self, findings: HeldOutFindings) -> Iterator[Notice]:
-        fitted = self.fitted
-        yield from fitted.warnings
-        has_said_so = any(notice.code == "not_converged" for notice in fitted.warnings)
-        if fitted.solver.status == "not_converged" and not has_said_so:
-            message = "The solver stopped short of the optimum: see the gap in report.solver."
-            yield Notice("not_converged", message)
-        if self.request.options.evaluate and findings["held_out"] is None:
-            yield Notice(
-                "too_few_rows",
-                f"These {self.data.n_rows} rows have no validation split with different labels on "
-                "each side, so held_out is null. Give more rows, folds, groups or distinct times.",
-            )
-        yield from self.baselines.warnings(fitted)
-        if findings["verdict"]["code"] == "no_better_than_base_rate":
-            yield Notice(
-                "no_signal",
-                f"The combiner does not beat {self.request.problem.base_rate_title} on held-out "
-                "rows. The models may be noise, or the rows too few.",
-            )
+
+def _learner(
+    request: FitRequest, screening: Screening, guidance: Advice, context: FitContext
+) -> Learner:
+    chosen = request.method
+    return Learner(
+        request.problem,
+        guided(chosen.method, guidance),
+        context,
+        screening.candidates,
+        request.budget,
+        method_for_one=BestSingle() if chosen.needs_all_models else None,
+        calibrates=not chosen.entry.is_fixed and getattr(chosen.method, "calibrate", True),
+        tunes_decision=chosen.entry.tunes_decision,
+    )
+
+
+def _result_without_labels(request: FitRequest) -> FitResult:
+    fitted, guessed = fit_without_labels(request)
+    importance, coverage = _importance(fitted, guessed), _coverage(guessed)
+    models: dict[str, ModelEntry] = {
+        name: {
+            "score": None,
+            "coverage": coverage[j],
+            "loss_without": None,
+            "score_if_down": None,
+            "algorithm": None,
+            "unused": None,
+        }
+        for j, name in enumerate(guessed.models)
+    }
+    baselines = request.problem.baselines(guessed, request.metric)
+    report = write_report(request, baselines, fitted, importance, nothing_measured(), models)
+    warnings = [*request.warnings, *fitted.warnings]
+    combiner = _combiner(request, fitted, guessed, None)
+    return FitResult(None, combiner, report, warnings, request.options.name)
+
+
+def _importance(fitted: Fitted, data: Dataset) -> Floats:
+    if not fitted.formula.used().any():
+        message = "The fit gave every model a weight of zero. Use method auto."
+        raise SolverError("solver_failed", message, "method")
+    return importance_of(fitted.formula, data)
+
+
+def _coverage(data: Dataset) -> list[float]:
+    shares = np.ones(data.n_models) if data.present is None else data.present.mean(axis=0)
+    return [float(share) for share in shares]
+
+
+def _combiner(request: FitRequest, fitted: Fitted, data: Dataset, at_fit: AtFit | None) -> Combiner:
+    recipe = replace(
+        fitted.recipe(data), skips=request.skips, abstain=request.abstain, layout=request.layout
+    )
+    summaries = summarise_scores(data.given, recipe)
+    return Combiner(dict(fitted.method), recipe, _at_fit=at_fit, _summaries=summaries)

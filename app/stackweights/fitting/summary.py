@@ -16,6 +16,7 @@ _MOST_MODELS = 20
 _PREDICTORS = {
     "combiner": "combiner",
     "best_single": "best single model",
+    "best_calibrated": "the same, calibrated",
     "equal": "equal weights",
 }
 
@@ -62,8 +63,9 @@ def _model_table(report: Report) -> Table:
     for name, share in ranked[:_MOST_MODELS]:
         model = report["models"][name]
         lost = "" if model["loss_without"] is None else f"{model['loss_without']:.4f}"
+        score = "" if model["score"] is None else f"{model['score']:.4f}"
         reason = model["unused"]["reason"].replace("_", " ") if model["unused"] else ""
-        table.append([name, f"{share:.3f}", f"{model['score']:.4f}", lost, reason])
+        table.append([name, f"{share:.3f}", score, lost, reason])
     if rest := ranked[_MOST_MODELS:]:
         table.append([f"{len(rest)} more", f"{sum(share for _, share in rest):.3f}", "", "", ""])
     filled = [any(row[column] for row in table[1:]) for column in range(len(table[0]))]

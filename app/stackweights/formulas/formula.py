@@ -19,6 +19,11 @@ class Formula(ABC):
     kind: ClassVar[str]
     problems: ClassVar[tuple[str, ...]] = ("classification", "ordinal")
 
+    @property
+    def leaves_gaps_out(self) -> bool:
+        """Whether it is sound without a model, and so needs no estimate of one that is down."""
+        return False
+
     @abstractmethod
     def apply(self, scores: Scores) -> tuple[Floats, Floats]:
         """What the decision rule ranks, and the [n, width] values: often the same array.
@@ -33,6 +38,10 @@ class Formula(ABC):
     @abstractmethod
     def used(self) -> Mask:
         """[M] the models that affect the output."""
+
+    def consulted(self) -> Mask:
+        """[M] those, and any that its own arithmetic lets stand in for them."""
+        return self.used()
 
     @abstractmethod
     def influence(self, data: Dataset) -> Floats:

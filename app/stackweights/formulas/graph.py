@@ -17,7 +17,7 @@ SAFE_EXPONENT = 200
 
 Reduction = Literal["sum", "max", "min", "median"]
 Elementwise = Literal["add", "subtract", "multiply", "divide", "exp", "log", "at_least", "where"]
-Operation = Literal["scores", "constant", "contract"] | Reduction | Elementwise
+Operation = Literal["scores", "constant", "contract", "sort", "take"] | Reduction | Elementwise
 
 
 @dataclass(eq=False)
@@ -27,6 +27,7 @@ class Node:
     shape: tuple[int, ...]  # without the rows
     value: NDArray[Any] | None = None  # of a constant
     axis: int | None = None  # of a reduction
+    positions: tuple[int, ...] = ()  # of `take`
     name: str | None = None  # what generated code calls it
 
     def named(self, name: str) -> Self:
@@ -70,6 +71,32 @@ def log(values: Node) -> Node:
 
 def where(condition: Node, chosen: Node | float, otherwise: Node | float) -> Node:
     return _elementwise("where", condition, chosen, otherwise)
+
+
+def maximum(left: Node, right: Node | float) -> Node:
+    return where(left >= right, left, right)
+
+
+def minimum(left: Node, right: Node | float) -> Node:
+    return where(left >= right, right, left)
+
+
+def median(values: Node, present: Node | None) -> Node:
+    """Over the models for which [row, M, 1] `present` is 1; 0 if there is none."""
+    if present is None:
+        return values.reduce("median", MODELS)
+    return Node("median", (values, present), (1, values.shape[1]), axis=MODELS)
+
+
+def sort(values: Node) -> Node:
+    """In rising order along the last axis."""
+    return Node("sort", (values,), values.shape)
+
+
+def take_models(values: Node, positions: Sequence[int] | NDArray[np.intp]) -> Node:
+    """Those along the axis of the models, in this order; they may repeat."""
+    taken = tuple(map(int, positions))
+    return Node("take", (values,), (len(taken), values.shape[1]), positions=taken)
 
 
 def contract(values: Node, matrix: Node) -> Node:

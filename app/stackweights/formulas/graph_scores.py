@@ -23,6 +23,8 @@ class GivenScores:
     scores: Node
     used: Indices
     score_types: list[str]
+    present: Node | None = None  # [row, M, 1] of 0 and 1; None unless the export takes gaps
+    usable: Node | None = None  # the same, counting estimates as present
 
     def by_model(self, values: Floats, name: str) -> Node:
         """The used models' part of [M] or [M, N] values."""

@@ -1,6 +1,7 @@
 """Nested lists, records and data frames as arrays and named columns."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
@@ -15,6 +16,7 @@ from stackweights.inputs.labels import is_missing
 # R writes the numbers that JSON lacks as text.
 _NOT_FINITE = {"NA": np.nan, "NaN": np.nan, "Inf": np.inf, "-Inf": -np.inf}
 _MOST_AXES = 3
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def named_columns(value: Any) -> dict[Any, Any] | None:
@@ -52,8 +54,13 @@ def check_distinct(names: Iterable[Any], field: str) -> None:
         seen.add(name)
 
 
-def to_array(value: Any, subject: str, field: str = "scores") -> NDArray[Any]:
-    """A rectangular array: of numbers where it can be, with NaN for null, else of objects."""
+def to_array(
+    value: Any, subject: str, field: str = "scores", is_blank: Callable[[Any], bool] | None = None
+) -> NDArray[Any]:
+    """A rectangular array: of numbers where it can be, with NaN for null, else of objects.
+
+    A value for which `is_blank` holds may stand in place of a list, as null may.
+    """
     if hasattr(value, "to_numpy"):
         value = value.to_numpy()
     if isinstance(value, np.ndarray) and hasattr(value, "mask") and value.dtype.kind in "biuf":
@@ -63,7 +70,7 @@ def to_array(value: Any, subject: str, field: str = "scores") -> NDArray[Any]:
         if value.dtype.kind != "O":
             return np.atleast_1d(value)
         value = np.atleast_1d(value).tolist()
-    cells = _rectangle(list(value), subject, field)
+    cells = _rectangle(list(value), subject, field, is_blank)
     kinds = set(map(type, cells.flat))
     if kinds <= {bool}:
         return cells.astype(bool)
@@ -85,11 +92,21 @@ def to_floats(array: NDArray[Any], subject: str, field: str = "scores") -> Float
             numbers[index] = (
                 float(cell) if not isinstance(cell, int) or abs(cell) < 1e300 else np.inf
             )
+        elif (spelled := number_in(cell)) is not None:
+            numbers[index] = spelled
         else:
             row = np.unravel_index(index, array.shape)[0]
-            message = f"{subject} has {show(cell)} at row {row}. Give a number there."
+            message = (
+                f"{subject} has {show(cell)} at row {row}. Give a number "
+                "there, or name that value in «abstain» if it stands for no score."
+            )
             raise InputError("not_a_number", message, field)
     return numbers.reshape(array.shape)
+
+
+def number_in(cell: Any) -> float | None:
+    """The number that a text such as "0.93" spells."""
+    return float(cell) if isinstance(cell, str) and _NUMBER.fullmatch(cell.strip()) else None
 
 
 def has_fractions(numbers: NDArray[Any]) -> bool:
@@ -101,7 +118,9 @@ def _is_sequence(item: Any) -> bool:
     return isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.ndim > 0)
 
 
-def _rectangle(items: list[Any], subject: str, field: str) -> NDArray[np.object_]:
+def _rectangle(
+    items: list[Any], subject: str, field: str, is_blank: Callable[[Any], bool] | None
+) -> NDArray[np.object_]:
     """Flatten level by level. A null in place of a list stands for a list of nulls."""
     shape = [len(items)]
     while (first := _first_sequence(items)) is not None:
@@ -112,9 +131,12 @@ def _rectangle(items: list[Any], subject: str, field: str) -> NDArray[np.object_
             raise InputError("invalid_shape", message, field)
         flat: list[Any] = []
         for index, item in enumerate(items):
-            if item is not None and not (_is_sequence(item) and len(item) == width):
+            if _is_sequence(item) and len(item) == width:
+                flat.extend(item)
+            elif is_missing(item) or (is_blank is not None and is_blank(item)):
+                flat.extend([None] * width)
+            else:
                 _refuse_ragged(subject, field, shape, (index, item), (first, width))
-            flat.extend([None] * width if item is None else item)
         items = flat
         shape.append(width)
     return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)

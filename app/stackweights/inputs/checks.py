@@ -7,7 +7,6 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Label
 from stackweights.core.errors import InputError, Notice, show, show_all
 from stackweights.core.probabilities import class_sum, to_probabilities
-from stackweights.inputs.arrays import has_fractions
 from stackweights.metrics.classification.roc_auc import RocAuc
 from stackweights.metrics.confusion import confusion
 from stackweights.metrics.ranking import Ranking
@@ -17,12 +16,14 @@ _GLANCE_ROWS = 256
 # A row or two may sum to 1 by chance.
 _FEWEST_TELLING_ROWS = 4
 _FEW_EFFECTIVE_ROWS = 50
+_FEWEST_PERFECT_ROWS = 15
 _FAR_BELOW_CHANCE = 0.35
 # How much better another reading of the axes must score before it is worth a warning.
 _FAR_MORE_ACCURATE = 0.2
 
 
 def find_constant_models(data: Dataset) -> list[int]:
+    """A model that scores some rows and not others tells them apart."""
     first = data.scores[0]
     suspects = np.flatnonzero((data.scores[:_GLANCE_ROWS] == first).all(axis=(0, 2)))
     return [int(j) for j in suspects if (data.scores[:, j] == first[j]).all()]
@@ -68,11 +69,15 @@ def find_inverted_models(data: Dataset) -> dict[str, float]:
     chance_error = np.sqrt((sizes.sum() + 1) / (12 * sizes.prod()))
     limit = min(_FAR_BELOW_CHANCE, 0.5 - 3 * chance_error)
     margins = sample.scores[:, :, 1] - sample.scores[:, :, 0]
-    areas = (
-        RocAuc().score_curve(Ranking(margin, sample.labels == 1), sample.weights)
-        for margin in margins.T
-    )
-    return {name: area for name, area in zip(data.models, areas, strict=True) if area < limit}
+    is_positive, weights = sample.labels == 1, sample.weights
+    # The area is at least the recall times the specificity at any cut, which spares most sorts.
+    above, share = margins > weights @ margins, weights @ is_positive
+    at_least = ((weights * is_positive) @ above) * ((weights * ~is_positive) @ ~above)
+    areas = {
+        data.models[j]: RocAuc().score_curve(Ranking(margins[:, j], is_positive), weights)
+        for j in np.flatnonzero(at_least < limit * share * (1 - share))
+    }
+    return {name: area for name, area in areas.items() if area < limit}
 
 
 def inspect_classes(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
@@ -84,7 +89,7 @@ def inspect_classes(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]
 
 
 def inspect_weights(data: Dataset) -> Iterator[Notice]:
-    if data.effective_rows < min(_FEW_EFFECTIVE_ROWS, data.n_rows / 10):
+    if data.n_rows and data.effective_rows < min(_FEW_EFFECTIVE_ROWS, data.n_rows / 10):
         yield Notice(
             "uneven_weights",
             f"A few rows hold most of «sample_weight», so these {data.n_rows} rows count as "
@@ -95,10 +100,19 @@ def inspect_weights(data: Dataset) -> Iterator[Notice]:
 def inspect_scores(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
     sample = data.thinned(_SAMPLE_CELLS)
     noise = 2 / np.sqrt(sample.effective_rows)
-    errors = sample.weights @ (sample.scores.argmax(axis=2) != sample.labels[:, None])
+    # A gap counts as an error: a rule that seldom fires may well be perfect.
+    is_wrong = sample.scores.argmax(axis=2) != sample.labels[:, None]
+    errors = sample.weights @ (is_wrong if sample.present is None else is_wrong | ~sample.present)
     perfect = errors < 0.002 * (1 - sample.class_shares.max())
     behind = max(0.1 * (1 - sample.class_shares.max()), 5 / sample.effective_rows)
-    if perfect.any() and not perfect.all() and errors[~perfect].min() >= behind:
+    minority_rows = sample.effective_rows * (1 - sample.class_shares.max())
+    if perfect.all() and minority_rows >= _FEWEST_PERFECT_ROWS:
+        yield Notice(
+            "in_sample_scores",
+            "Every model is all but perfect. Unless the task is that easy, they scored rows that "
+            "they were trained on, and the report means nothing: give out-of-fold scores.",
+        )
+    elif perfect.any() and not perfect.all() and errors[~perfect].min() >= behind:
         yield Notice(
             "in_sample_scores",
             f"Model {show_all(np.array(data.models)[perfect])} is all but perfect, and the others "
@@ -125,34 +139,6 @@ def inspect_scores(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
             f"{show_all((classes[k] for k in order), most=30)}. If that is their order, "
             "give it as «classes».",
         )
-
-
-def inspect_guessed_types(data: Dataset, guessed: Sequence[int]) -> Iterator[Notice]:
-    """Models that were taken for margins or percentages, but may be something else."""
-    for j in guessed:
-        scores, name = data.scores[:, j], show(data.models[j])
-        if data.score_types[j] not in ("margin", "percent") or data.n_rows < 20:
-            continue
-        # One column of margins was halved and mirrored.
-        is_column = (
-            data.n_classes == 2 and data.score_types[j] == "margin" and not class_sum(scores).any()
-        )
-        given = 2 * scores[:, [data.positive]] if is_column else scores
-        outside = np.flatnonzero(((given < 0) | (given > 1)).any(axis=1))
-        column = given[:, -1]
-        if 0 < len(outside) <= max(1, data.n_rows // 50):
-            yield Notice(
-                "score_type_uncertain",
-                f"Model {name} has probabilities but for {len(outside)} of its rows, such as "
-                f"{show(given[outside[0], np.abs(given[outside[0]]).argmax()])}, so it is read as "
-                f"{data.score_types[j]}. Correct those rows, or confirm it in «score_types».",
-            )
-        elif not has_fractions(column) and len(np.unique(column)) == data.n_rows:
-            yield Notice(
-                "score_type_uncertain",
-                f"Model {name} has a different whole number in every row, as an id does. Remove "
-                "it, or confirm that it is a score in «score_types».",
-            )
 
 
 def inverted_notice(name: str, area: float, positive: Label) -> Notice:

@@ -15,7 +15,10 @@ from stackweights.inputs.labels import factorise, match_classes
 def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any]:
     """Gather flat columns such as `rf_cat` and `rf_dog`, or `("rf", "cat")`, under their model."""
     by_name = {str(name): values for name, values in columns.items()}
-    if expected.models and (expected.needed or set(expected.models)) <= by_name.keys():
+    if (
+        expected.models
+        and (expected.needed or expected.optional or set(expected.models)) <= by_name.keys()
+    ):
         return by_name
     splits = {name: _split(name, expected.classes) for name in columns}
     grouped: dict[str, dict[Any, Any]] = {}

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Expected, Label, Scores
+from stackweights.core.dataset import Dataset, Expected, Indices, Label, Mask, Scores
 from stackweights.core.errors import InputError, Notice, show, show_all
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Target
 from stackweights.formulas.recipe import Recipe
+from stackweights.inputs.absences import LABELLED, skips
 from stackweights.inputs.by_model import read_model_names, read_score_types
-from stackweights.inputs.checks import inspect_guessed_types, refuse_swapped_axes
+from stackweights.inputs.checks import refuse_swapped_axes
+from stackweights.inputs.faults import Fault, find_empty_rows, find_unfilled_column
+from stackweights.inputs.guessed_types import inspect_flat_pairs, inspect_guessed_types
 from stackweights.inputs.labels import (
     Column,
     encode_labels,
@@ -37,7 +40,8 @@ def read_dataset(fields: Fields, limits: Limits) -> ClassReading:
     given = fields.values
     labels = read_labels(given["labels"])
     n_rows = len(labels.codes)
-    _check_several_classes(labels.values, "«labels» has")
+    if LABELLED not in given or given[LABELLED].any():
+        _check_several_classes(labels.values, "«labels» has")
     limits.check("classes", len(labels.values), "labels", "Are these the class labels?")
     layout = fields.choice("layout", LAYOUTS, None)
     expected = _expect(fields, labels, _declared_classes(fields, labels))
@@ -49,38 +53,93 @@ def read_dataset(fields: Fields, limits: Limits) -> ClassReading:
     limits.check("cells", n_rows * len(arranged.names) * len(expected.classes), "scores")
     codes, classes = encode_labels(labels, expected.classes)
     declared = read_score_types(fields, arranged.names, SCORE_TYPES)
-    scores = assemble(arranged, expected, declared)
+    assembled = assemble(arranged, expected, declared)
     if arranged.block is not None and layout is None:
-        refuse_swapped_axes(scores.values)
+        refuse_swapped_axes(assembled.scores.values)
 
     target = Target("classification", classes, expected.positive)
-    found = Scores(scores.values, scores.types)
-    data = dataset_of(fields, found, codes, arranged.names, target, scores.skipped_rows)
-    warnings = arranged.warnings
-    if scores.skipped_rows:
-        message = f"The first {scores.skipped_rows} rows have no scores from any model: skipped."
+    skipped = assembled.skipped_rows
+    scores, empty = _without_empty_rows(assembled.scores, arranged.names, target, skipped)
+    if LABELLED not in given and not skipped:
+        scores, unfilled = _without_unfilled_columns(
+            scores, assembled.columns, arranged.names, codes, target
+        )
+        empty += unfilled
+    data = dataset_of(fields, scores, codes, arranged.names, target, skipped)
+    warnings = (*arranged.warnings, *assembled.warnings, *empty)
+    if skipped:
+        message = f"The first {skipped} rows have no scores from any model: skipped."
         warnings += (Notice("rows_skipped", message),)
     guessed = [j for j, name in enumerate(data.models) if name not in declared]
-    warnings += tuple(inspect_guessed_types(data, guessed))
+    warnings += tuple(inspect_guessed_types(data, guessed, assembled.columns))
+    if layout is None and "models" not in fields:
+        warnings += tuple(inspect_flat_pairs(data, assembled.columns))
     present = [name for name, share in zip(classes, data.class_shares, strict=True) if share > 0]
-    _check_several_classes(present, "The rows with scores and a «sample_weight» above 0 have")
-    return ClassReading(data, scores.one_column, warnings)
+    if data.n_rows:
+        _check_several_classes(present, "The rows with scores and a «sample_weight» above 0 have")
+    return ClassReading(data, bool(assembled.columns), warnings)
 
 
 def read_class_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
     """The scores of a prediction."""
-    layout, target = fields.choice("layout", LAYOUTS, None), recipe.target
-    needed = frozenset(recipe.required_models)
-    expected = Expected(target.classes, target.positive, recipe.models, needed=needed)
-    arranged = arrange(fields.values["scores"], layout, expected)
+    layout, expected = fields.choice("layout", LAYOUTS, None), recipe.expects()
+    try:
+        arranged = _arrange_for(fields, layout, expected)
+    except InputError:
+        if layout is not None or recipe.layout is None:
+            raise
+        arranged = _arrange_for(fields, recipe.layout, expected)
     n_rows = next(len(part) for part in arranged.parts if part is not None)
-    limits.check(
-        "cells", n_rows * len(recipe.models) * target.width, "scores", "Predict in batches."
-    )
+    cells = n_rows * len(recipe.models) * recipe.target.width
+    limits.check("cells", cells, "scores", "Predict in batches.")
+    types = dict(zip(recipe.models, recipe.score_types, strict=True))
+    return assemble(arranged, expected, types).scores
+
+
+def _arrange_for(fields: Fields, layout: str | None, expected: Expected) -> Arranged:
+    arranged = arrange(fields.values["scores"], layout, expected)
     if arranged.block is not None and layout is None:
         refuse_swapped_axes(arranged.block)
-    types = dict(zip(recipe.models, recipe.score_types, strict=True))
-    return Scores(assemble(arranged, expected, types).values, recipe.score_types)
+    return arranged
+
+
+def empty_rows_of(
+    scores: Scores, names: Sequence[str], among: Mask, first_row: int = 0
+) -> list[tuple[int, Fault]]:
+    suspects = among & np.array([kind != "margin" for kind in scores.types])
+    return list(find_empty_rows(scores.values, names, suspects, first_row))
+
+
+def _without_empty_rows(
+    scores: Scores, names: Sequence[str], target: Target, first_row: int
+) -> tuple[Scores, tuple[Notice, ...]]:
+    faults = empty_rows_of(scores, names, np.ones(len(names), bool), first_row)
+    return as_gaps(scores, [one for one in faults if len(one[1].rows) < len(scores)], target)
+
+
+def _without_unfilled_columns(
+    scores: Scores, columns: Sequence[int], names: Sequence[str], labels: Indices, target: Target
+) -> tuple[Scores, tuple[Notice, ...]]:
+    is_positive = labels == target.positive
+    found = (
+        (j, find_unfilled_column(names[j], scores.values[:, j, target.positive], is_positive))
+        for j in columns
+        if scores.types[j] in ("probability", "percent")
+    )
+    return as_gaps(scores, [(j, fault) for j, fault in found if fault], target)
+
+
+def as_gaps(
+    scores: Scores, faults: Sequence[tuple[int, Fault]], target: Target
+) -> tuple[Scores, tuple[Notice, ...]]:
+    if not faults:
+        return scores, ()
+    present = (
+        np.ones(scores.values.shape[:2], bool) if scores.present is None else scores.present.copy()
+    )
+    for model, fault in faults:
+        present[fault.rows, model] = False
+    return scores.keeping(present, target), tuple(fault.notice for _, fault in faults)
 
 
 def read_positive(fields: Fields, classes: Sequence[Label]) -> int:
@@ -91,7 +150,9 @@ def read_positive(fields: Fields, classes: Sequence[Label]) -> int:
 
 def _expect(fields: Fields, labels: Column, classes: tuple[Label, ...]) -> Expected:
     models = read_model_names(fields) if "models" in fields else None
-    return Expected(classes, read_positive(fields, classes), models, len(labels.codes))
+    return Expected(
+        classes, read_positive(fields, classes), models, len(labels.codes), skips=skips(fields)
+    )
 
 
 def _declared_classes(fields: Fields, labels: Column) -> tuple[Label, ...]:

@@ -66,10 +66,12 @@ def read_column(values: Any, field: str, rows: range | None = None) -> Column:
     for position, value in enumerate(column.values):
         is_finite = not (isinstance(value, float) and math.isinf(value))
         if not (isinstance(value, str | int | float | date) and is_finite):
+            is_gap = value is None and field == "labels"
+            unlabelled = ', or set «missing» to "skip" if it has no label' * is_gap
             raise InputError(
                 "missing_value" if value is None else "invalid_value",
                 f"«{field}» has {show(value)} at row {column.first_row(position)}. "
-                "Give one text, number or boolean for each row.",
+                f"Give one text, number or boolean for each row{unlabelled}.",
                 field,
             )
     return column
@@ -94,7 +96,8 @@ def read_labels(values: Any, field: str = "labels") -> Column:
             raise InputError(
                 "invalid_label",
                 f"«{field}» has {show(value)} at row {column.first_row(position)}. Classes are "
-                "texts, booleans or whole numbers; continuous targets cannot be combined here.",
+                "texts, booleans or whole numbers. For continuous amounts, set «problem» to "
+                "regression, or give the «levels» of quantiles.",
                 field,
             )
     return column

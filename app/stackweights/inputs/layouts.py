@@ -140,11 +140,14 @@ def _arrange_named(columns: dict[str, Any], expected: Expected) -> Arranged:
     warnings: list[Notice] = []
     parts = [
         _read_part(name, columns[name], expected, warnings)
-        if expected.needed is None or name in expected.needed
+        if expected.reads(name) and columns.get(name) is not None
         else None
         for name in names
     ]
     lengths = {name: len(part) for name, part in zip(names, parts, strict=True) if part is not None}
+    if not lengths:
+        wanted = show_all(name for name in names if expected.reads(name))
+        raise InputError("missing_model", f"«scores» has none of the models {wanted}.", "scores")
     first = next(iter(lengths))
     source, n_rows = (
         ("«labels»", expected.n_rows)
@@ -165,9 +168,11 @@ def _check_names(columns: dict[str, Any], names: Sequence[str], expected: Expect
         raise InputError("invalid_shape", "«scores» is empty. Give at least one model.", "scores")
     unknown = [name for name in columns if name not in names]
     for name in names:
-        if columns.get(name) is None and (expected.needed is None or name in expected.needed):
+        is_needed = not expected.skips if expected.needed is None else name in expected.needed
+        if columns.get(name) is None and is_needed:
+            down = "" if expected.needed is None else ', or set «missing» to "skip" if it is down'
             hint = f" It also has {show_all(unknown)}: names must match." if unknown else ""
-            message = f"«scores» has nothing for model {show(name)}. Add its scores.{hint}"
+            message = f"«scores» has nothing for model {show(name)}. Add its scores{down}.{hint}"
             raise InputError("missing_model", message, "scores")
     if unknown and expected.needed is None:
         message = f"«scores» has model {show(unknown[0])}, which «models» does not name."

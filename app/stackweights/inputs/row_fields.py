@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from os import PathLike
 from typing import Any
@@ -12,10 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Scores
+from stackweights.core.dataset import Clock, Dataset, Floats, Indices, Scores
 from stackweights.core.errors import InputError, show
 from stackweights.core.fields import Fields
 from stackweights.core.target import Target
+from stackweights.inputs.absences import LABELLED
 from stackweights.inputs.arrays import to_array, to_floats
 from stackweights.inputs.labels import check_length, read_column
 
@@ -33,9 +35,10 @@ def dataset_of(
     target: Target,
     skipped_rows: int = 0,
 ) -> Dataset:
-    """Add the per-row fields, and leave out rows of weight zero. `scores` lack the skipped rows."""
+    """Add the per-row fields, and set aside rows without weight or label."""
     rows, given = range(skipped_rows, len(labels)), fields.values
     weights = read_weights(given.get("sample_weight"), rows)
+    time, clock = read_time(given.get("time"), rows)
     data = Dataset(
         scores.values,
         labels[skipped_rows:],
@@ -45,10 +48,17 @@ def dataset_of(
         target,
         folds=read_codes(given.get("folds"), "folds", rows),
         groups=read_codes(given.get("groups"), "groups", rows),
-        time=read_time(given.get("time"), rows),
+        time=time,
         present=scores.present,
+        clock=clock,
+        origins=np.arange(rows.start, rows.stop),
     )
-    return data.take(slice(None) if weights.all() else np.flatnonzero(weights))
+    kept = weights > 0
+    if LABELLED in given:
+        labelled = given[LABELLED][skipped_rows:]
+        data = replace(data, unlabelled=scores.take(np.flatnonzero(kept & ~labelled)))
+        kept &= labelled
+    return data.take(slice(None) if kept.all() else np.flatnonzero(kept))
 
 
 def refuse_names_for_values(fields: Fields) -> None:
@@ -117,10 +127,10 @@ def read_codes(values: Any, field: str, rows: range) -> Indices | None:
     return np.argsort(np.argsort(first_rows))[codes]
 
 
-def read_time(values: Any, rows: range) -> Indices | None:
-    """[n] ranks. A time without a zone counts as UTC."""
+def read_time(values: Any, rows: range) -> tuple[Indices | None, Clock | None]:
+    """[n] ranks, and what each stands for. A time without a zone counts as UTC."""
     if values is None:
-        return None
+        return None, None
     column = read_column(values, "time", rows)
     moments = [_moment(value) for value in column.values]
     for position, moment in enumerate(moments):
@@ -132,7 +142,10 @@ def read_time(values: Any, rows: range) -> Indices | None:
                 "time",
             )
     rank_of = {moment: rank for rank, moment in enumerate(sorted(set(moments)))}
-    return np.array([rank_of[moment] for moment in moments], dtype=np.intp)[column.codes]
+    is_calendar = isinstance(moments[0], datetime)
+    numbers = [moment.timestamp() if is_calendar else moment for moment in rank_of]
+    ranks = np.array([rank_of[moment] for moment in moments], dtype=np.intp)[column.codes]
+    return ranks, Clock(np.array([min(max(-1e300, x), 1e300) for x in numbers], float), is_calendar)
 
 
 def _moment(value: Any) -> Any:

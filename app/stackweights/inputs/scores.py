@@ -1,5 +1,6 @@
 """From one array per model to checked [n, M, N] scores with their types."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Expected, Floats, Label, row_blocks
-from stackweights.core.errors import InputError, show, show_all
-from stackweights.inputs.arrays import has_fractions, to_floats
+from stackweights.core.dataset import Expected, Floats, Label, Mask, Scores, row_blocks
+from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.probabilities import class_sum
+from stackweights.core.target import Target
+from stackweights.inputs.arrays import has_fractions, number_in, to_floats
+from stackweights.inputs.faults import LARGEST_SCORE, find_wild_values
 from stackweights.inputs.labels import factorise, match_classes
 from stackweights.inputs.layouts import Arranged
 
@@ -20,43 +24,119 @@ _FULL_SCORE = {"probability": 1.0, "vote": 1.0, "percent": 100.0}
 _ROUNDING = 2e-3
 # One column of scores from 0 to 100 is taken for percentages once it reaches this.
 _SMALLEST_TOP_PERCENTAGE = 20.0
-_LARGEST_SCORE = 1e12
 _GLANCE_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
 class Assembled:
-    values: Floats  # [n, M, N]
-    types: tuple[str, ...]
-    skipped_rows: int  # leading rows without scores, which `values` leaves out
-    one_column: bool  # whether any model gave only the positive class's score
+    scores: Scores
+    skipped_rows: int  # leading rows without scores, which `scores` leaves out
+    columns: tuple[int, ...]  # the models that gave only the positive class's score
+    warnings: tuple[Notice, ...]
 
 
 def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]) -> Assembled:
-    """Recognise the types that are not `declared`. Models that are not needed become zeros."""
-    names = arranged.names
-    needed = [expected.needed is None or name in expected.needed for name in names]
+    """Recognise the types that are not `declared`. Models that are not read become zeros."""
+    names, is_fit = arranged.names, expected.needed is None
     types: list[str | None] = [declared.get(name) for name in names]
-    one_column = False
-    if arranged.block is not None and all(needed):
+    parts, warnings = _without_wild_values(arranged, types) if is_fit else (arranged.parts, [])
+    columns = []
+    if arranged.block is not None and not warnings and all(map(expected.reads, names)):
         _check_width(names[0], arranged.block.shape[2], expected)
         values = np.ascontiguousarray(arranged.block, dtype=np.float64)
     else:
-        n_rows = next(len(part) for part in arranged.parts if part is not None)
+        n_rows = next(len(part) for part in parts if part is not None)
         values = np.zeros((n_rows, len(names), len(expected.classes)))
-        for j, part in enumerate(arranged.parts):
-            if part is not None and needed[j]:
-                types[j] = _fill(values[:, j], names[j], part, types[j], expected)
-                one_column |= part.ndim == 1 and types[j] != "vote"
-    skipped = _count_empty_leading_rows(values) if expected.needed is None else 0
+        for j in (j for j, name in enumerate(names) if expected.reads(name)):
+            if (part := parts[j]) is None:
+                values[:, j] = np.nan
+                continue
+            types[j] = _fill(values[:, j], names[j], part, types[j], expected)
+            columns += [j] * (part.ndim == 1 and types[j] != "vote")
+    skipped = count_empty_leading_rows(values) if is_fit and not expected.skips else 0
     values = values[skipped:]
-    low, high = _ranges(values)
-    _check_finite(values, names, np.maximum(-low, high), skipped)
-    found = [kind or _recognise(values[:, j], low[j], high[j]) for j, kind in enumerate(types)]
-    for j, kind in enumerate(found):
+    present = _find_gaps(values, arranged, expected, skipped, has_wild=bool(warnings))
+    found = _settle_types(values, names, types, present, expected, skipped)
+    scores = Scores(values, found)
+    if present is not None:
+        warnings += _partial_rows(values, names, present, skipped)
+        scores = scores.keeping(present, Target(classes=expected.classes))
+    return Assembled(scores, skipped, tuple(columns), tuple(warnings))
+
+
+def _without_wild_values(
+    arranged: Arranged, types: Sequence[str | None]
+) -> tuple[list[NDArray[Any] | None], list[Notice]]:
+    """With NaN in their rows."""
+    parts, warnings = list(arranged.parts), []
+    block = arranged.block
+    if block is not None and block.dtype.kind == "f" and block.min() > -1 and block.max() < 2:
+        return parts, []
+    for j, part in enumerate(parts):
+        if part is None or part.dtype.kind != "f" or types[j] not in (None, "margin"):
+            continue
+        if fault := find_wild_values(arranged.names[j], part, types[j] is not None):
+            parts[j] = blanked = part.astype(np.float64)
+            blanked[fault.rows] = np.nan
+            warnings.append(fault.notice)
+    return parts, warnings
+
+
+def _find_gaps(
+    values: Floats, arranged: Arranged, expected: Expected, first_row: int, *, has_wild: bool
+) -> Mask | None:
+    """[n, M] where a model gave a score; None if all did, or if a gap is an error."""
+    if not (expected.skips or has_wild):
+        return None
+    present: Mask = ~np.isnan(class_sum(np.clip(values, -1, 1))[:, :, 0])
+    if not expected.skips:
+        # Only the wild values are gaps. A NaN that was sent stays, to be refused.
+        for j, part in enumerate(arranged.parts):
+            if part is not None and part.dtype.kind == "f":
+                present[:, j] |= np.isnan(part[first_row:].reshape(len(values), -1)).any(axis=1)
+    return None if present.all() else present
+
+
+def _settle_types(
+    values: Floats,
+    names: Sequence[str],
+    types: Sequence[str | None],
+    present: Mask | None,
+    expected: Expected,
+    first_row: int,
+) -> tuple[str, ...]:
+    known = values if present is None else np.where(present[:, :, None], values, 0.0)
+    low, high = _ranges(known)
+    check_finite(known, names, np.maximum(-low, high), first_row)
+    found = []
+    for j, kind in enumerate(types):
+        if kind is None:
+            own = values[:, j] if present is None else values[present[:, j], j]
+            kind = _recognise(own, low[j], high[j])
         if kind != "margin" and not _within(low[j], high[j], _FULL_SCORE[kind]):
-            _refuse_range(values[:, j], names[j], kind, skipped, expected.positive)
-    return Assembled(values, tuple(found), skipped, one_column)
+            _refuse_range(known[:, j], names[j], kind, first_row, expected.positive)
+        found.append(kind)
+    # A model that scored no row shows no type, and is most likely of the others'.
+    is_silent = np.zeros(len(found), bool) if present is None else ~present.any(axis=0)
+    heard = Counter(kind for kind, silent in zip(found, is_silent, strict=True) if not silent)
+    for j in np.flatnonzero(is_silent) if heard and expected.needed is None else ():
+        found[j] = heard.most_common(1)[0][0]
+    return tuple(found)
+
+
+def _partial_rows(
+    values: Floats, names: Sequence[str], present: Mask, first_row: int
+) -> list[Notice]:
+    rows, models = np.nonzero(~present)
+    partial = np.flatnonzero(~np.isnan(values[rows, models]).all(axis=1))
+    if not len(partial):
+        return []
+    message = (
+        f"Model {show(names[models[partial[0]]])} scores only some classes at row "
+        f"{rows[partial[0]] + first_row}. All {len(partial):,} such scores are taken as gaps; to "
+        "use them, give the other classes 0."
+    )
+    return [Notice("partial_scores", message)]
 
 
 def _fill(
@@ -110,13 +190,15 @@ def _fill_votes(
         rows[-1] = np.nan
         target[:] = rows[np.array([-1 if k is None else k for k in positions])[votes.codes]]
         return True
-    has_text_only = all(value is None or isinstance(value, str) for value in votes.values)
-    if may_be_scores and len(classes) == 2 and not has_text_only:
+    words = (value for value in votes.values if value not in (None, "NA"))
+    has_numbers = any(not isinstance(value, str) or number_in(value) is not None for value in words)
+    if may_be_scores and len(classes) == 2 and has_numbers:
         return False
     raise InputError(
         "unknown_label",
         f"{subject} predicts {show(votes.values[strays[0]])} at row {votes.first_row(strays[0])}, "
-        f"which is not a class. Give one of {show_all(classes)}, or a score for each class.",
+        f"which is not a class. Give one of {show_all(classes)}, or a score for each class. If "
+        "it stands for no vote, name it in «abstain».",
         "scores",
     )
 
@@ -133,7 +215,7 @@ def _check_width(name: str, width: int, expected: Expected) -> None:
         )
 
 
-def _count_empty_leading_rows(values: Floats) -> int:
+def count_empty_leading_rows(values: Floats) -> int:
     """Zero when every row is empty, so that the first of them is reported."""
     if not np.isnan(values[0]).all():
         return 0
@@ -151,16 +233,17 @@ def _ranges(values: Floats) -> tuple[Floats, Floats]:
     return low.min(axis=1), high.max(axis=1)
 
 
-def _check_finite(values: Floats, names: Sequence[str], sizes: Floats, first_row: int) -> None:
-    for j in np.flatnonzero(~(sizes <= _LARGEST_SCORE)).tolist():
-        row, k = np.argwhere(~(np.abs(values[:, j]) <= _LARGEST_SCORE))[0]
+def check_finite(values: Floats, names: Sequence[str], sizes: Floats, first_row: int) -> None:
+    for j in np.flatnonzero(~(sizes <= LARGEST_SCORE)).tolist():
+        row, k = np.argwhere(~(np.abs(values[:, j]) <= LARGEST_SCORE))[0]
         value = values[row, j, k]
         place = f"at row {row + first_row}"
         if np.isfinite(value):
-            message = f"Model {show(names[j])} has a score beyond ±{_LARGEST_SCORE:g} {place}."
+            message = f"Model {show(names[j])} has a score beyond ±{LARGEST_SCORE:g} {place}."
             raise InputError("score_out_of_range", f"{message} Rescale or clip it.", "scores")
         what = "NaN or null" if np.isnan(value) else "infinity"
-        message = f"Model {show(names[j])} has {what} {place}. Drop the row or the model."
+        fix = 'Set «missing» to "skip" if it gave no score, or drop' if np.isnan(value) else "Drop"
+        message = f"Model {show(names[j])} has {what} {place}. {fix} the row or the model."
         raise InputError("non_finite_score", message, "scores")
 
 
@@ -168,9 +251,14 @@ def _within(low: float, high: float, full: float) -> bool:
     return bool(low >= -_ROUNDING * full and high <= (1 + _ROUNDING) * full)
 
 
+def _are_shares(low: float, high: float) -> bool:
+    """Rounding is relative to their size: tiny margins stray as far below 0 as above it."""
+    return not (high > 1 + _ROUNDING or low < -_ROUNDING * min(1.0, 10 * max(high, 0.0)))
+
+
 def _recognise(scores: Floats, low: float, high: float) -> str:
     """The type of one model's [n, N] scores."""
-    if _within(low, high, 1.0):
+    if _are_shares(low, high):
         return (
             "vote" if _is_one_hot(scores[:_GLANCE_ROWS]) and _is_one_hot(scores) else "probability"
         )
@@ -179,12 +267,14 @@ def _recognise(scores: Floats, low: float, high: float) -> str:
 
 
 def _is_one_hot(scores: Floats) -> bool:
-    return bool(((scores == 0) | (scores == 1)).all() and (scores.sum(axis=1) == 1).all())
+    """A row of zeros may be a vote that was never filled in."""
+    totals = scores.sum(axis=1)
+    return bool(((scores == 0) | (scores == 1)).all() and totals.max(initial=0) == 1)
 
 
 def _recognise_column(column: Floats) -> str:
     low, high = np.fmin.reduce(column), np.fmax.reduce(column)
-    if _within(low, high, 1.0):
+    if _are_shares(low, high):
         return "probability"
     is_percent = _within(low, high, 100.0) and high >= _SMALLEST_TOP_PERCENTAGE
     return "percent" if is_percent else "margin"

@@ -11,10 +11,11 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.rule import RuleFormula
+from stackweights.methods.gaps import fill_gaps
 from stackweights.methods.greedy_losses import start_ensemble
 from stackweights.methods.method import FitContext, Fitted, Method, Shape
 from stackweights.methods.rescaling import fit_scaling
-from stackweights.methods.rules import calibrate_rule, score_models
+from stackweights.methods.rules import calibrate_rule, most_probable, score_models
 from stackweights.metrics.classification.brier import Brier
 from stackweights.metrics.metric import Metric
 
@@ -25,19 +26,26 @@ _TIE = 1e-12
 
 
 def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
-    fields = Fields(options, "method", allowed=("rounds",))
-    return Greedy(fields.integer("rounds", _DEFAULT_ROUNDS, minimum=1, maximum=_MOST_ROUNDS))
+    fields = Fields(options, "method", allowed=("rounds", "calibrate"))
+    rounds = fields.integer("rounds", _DEFAULT_ROUNDS, minimum=1, maximum=_MOST_ROUNDS)
+    return Greedy(rounds, fields.flag("calibrate", True))
 
 
 @dataclass(frozen=True)
 class Greedy:
     rounds: int = _DEFAULT_ROUNDS
+    calibrate: bool = True
 
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         scaling = fit_scaling(data)
-        weights = select_models(data, context.metric, self.rounds, scaling)
-        formula = calibrate_rule(RuleFormula("mean", weights, scaling), data)
-        return Fitted(formula, {"name": "greedy", "rounds": self.rounds})
+        filled, filling = fill_gaps(data)
+        formula = RuleFormula(
+            "mean", select_models(filled, context.metric, self.rounds, scaling), scaling
+        )
+        method = {"name": "greedy", "rounds": self.rounds}
+        if not self.calibrate:
+            return Fitted(formula, method | {"calibrate": False})
+        return Fitted(calibrate_rule(formula, filled), method, most_probable(data), filling=filling)
 
 
 def select_models(data: Dataset, metric: Metric, rounds: int, scaling: Scaling) -> Floats:

@@ -24,7 +24,9 @@ def fit_scaling(data: Dataset) -> Scaling:
     """For margins: the factor that makes them logits, and offsets if 0 is not their middle."""
     scaling = Scaling.neutral(data.n_models, data.n_classes)
     for j in (j for j, kind in enumerate(data.score_types) if kind == "margin"):
-        sample = data.select([j]).thinned(_SAMPLE_CELLS)
+        if not data.n_rows:
+            break
+        sample = data.select([j]).scored().thinned(_SAMPLE_CELLS)
         margins = sample.scores[:, 0]
         found = fit_calibration(margins, sample, offsets=False)
         # Offsets are shrunk toward zero, so they are fitted around the scores' own middle.

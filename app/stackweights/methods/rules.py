@@ -12,7 +12,7 @@ from stackweights.core.limits import Limits
 from stackweights.core.probabilities import normalise, to_probabilities
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.calibration import Calibration
-from stackweights.formulas.decision import Offsets
+from stackweights.formulas.decision import Decision, Offsets
 from stackweights.formulas.formula import apply_in_blocks
 from stackweights.formulas.linear import LinearFormula
 from stackweights.formulas.rule import CALIBRATION_FLOOR, RuleFormula
@@ -26,10 +26,10 @@ FIXED_RULES = ("equal", "product", "max", "min", "median", "vote")
 
 
 def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
-    Fields(options, "method", allowed=())
+    fields = Fields(options, "method", allowed=() if name in FIXED_RULES else ("calibrate",))
     if name in FIXED_RULES:
         return FixedRule(name)
-    return BestSingle() if name == "best_single" else WeightedVote()
+    return (BestSingle if name == "best_single" else WeightedVote)(fields.flag("calibrate", True))
 
 
 @dataclass(frozen=True)
@@ -42,31 +42,51 @@ class FixedRule:
         return Fitted(RuleFormula(rule, weights, fit_scaling(data)), {"name": self.name})
 
 
+@dataclass(frozen=True)
 class WeightedVote:
     """Each model's vote counts in proportion to its out-of-fold accuracy."""
 
+    calibrate: bool = True
+
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         scaling = Scaling.neutral(data.n_models, data.n_classes)
-        accuracies = score_models(data, Accuracy(), scaling)
+        own_rows = (data.select([j]).scored() for j in range(data.n_models))
+        accuracies = np.array([Accuracy().score(one, one.scores[:, 0]) for one in own_rows])
         formula = RuleFormula("vote", normalise(accuracies), scaling)
+        if not self.calibrate:
+            return Fitted(formula, {"name": "weighted_vote", "calibrate": False})
         return Fitted(calibrate_rule(formula, data), {"name": "weighted_vote"})
 
 
+@dataclass(frozen=True)
 class BestSingle:
     """The model that scores best on the metric."""
+
+    calibrate: bool = True
 
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         scaling = fit_scaling(data)
         scores = score_models(data, context.metric, scaling)
-        formula = average_of([best_model(scores, context.metric, range(data.n_models))], scaling)
-        return Fitted(calibrate_rule(formula, data), {"name": "best_single"})
+        best = best_model(scores, context.metric, range(data.n_models))
+        formula = average_of([best], scaling)
+        if not self.calibrate:
+            return Fitted(formula, {"name": "best_single", "calibrate": False})
+        own = calibrate_rule(average_of([0], scaling.select([best])), data.select([best]).scored())
+        formula = replace(formula, calibration=own.calibration)
+        return Fitted(formula, {"name": "best_single"}, most_probable(data))
+
+
+def most_probable(data: Dataset) -> Decision:
+    """A calibration moves the classes, so the highest share may not be the most probable."""
+    return Offsets(np.zeros(data.n_classes))
 
 
 def fit_base_rate(data: Dataset) -> Fitted:
     """The class frequencies for every row. Half a row keeps an unseen class's loss finite."""
-    counts = data.class_shares * data.effective_rows + 0.5 * (data.class_shares == 0)
+    rows = data.effective_rows if data.n_rows else 0.0
+    counts = data.class_shares * rows + 0.5 * (data.class_shares == 0)
     formula = LinearFormula(np.zeros(data.n_models), Calibration(1.0, np.log(counts)))
-    return Fitted(formula, {}, Offsets(np.zeros(data.n_classes)))
+    return Fitted(formula, {}, most_probable(data))
 
 
 def average_of(models: Sequence[int], scaling: Scaling) -> RuleFormula:
@@ -89,10 +109,12 @@ def score_models(data: Dataset, metric: Metric, scaling: Scaling) -> Floats:
 
 
 def model_probabilities(data: Dataset, model: int, scaling: Scaling) -> Floats:
-    """[n, N] one model's scores as probabilities."""
+    """[n, N] one model's scores as probabilities, with the class shares in its gaps."""
     one = slice(model, model + 1)
     own = to_probabilities(data.scores[:, one], data.score_types[one], scaling.select([model]))
-    return own[:, 0]
+    if data.present is None or data.filled is not None:
+        return own[:, 0]
+    return np.where(data.present[:, one], own[:, 0], data.class_shares)
 
 
 def calibrate_rule(formula: RuleFormula, data: Dataset) -> RuleFormula:

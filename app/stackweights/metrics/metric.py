@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.registry import Registry
-from stackweights.core.target import Labelled, Prediction, Truth
+from stackweights.core.target import Labelled, Prediction, Target, Truth
 from stackweights.formulas.decision import Decision
 
 Needs = Literal["probabilities", "labels", "values"]
@@ -49,6 +49,7 @@ class Metric(ABC):
     higher_is_better: bool
     needs: Needs
     has_decision_rule = False  # whether `fit_decision` can improve the score
+    decides_for_every_method = False  # whether that rule also replaces a method's own
     rewards_calibration = False
     is_for_positive_class = False  # whether it matters which of two classes that is
     has_long_tail = False  # whether a few rows can carry much of the loss
@@ -82,6 +83,10 @@ class Metric(ABC):
     def fit_decision(self, values: Floats, truth: Labelled) -> Decision:
         """The rule that suits this metric, from predictions that should be held-out ones."""
         return Decision()
+
+    def for_target(self, target: Target) -> "Metric":
+        """The metric that this one amounts to there."""
+        return self
 
     def check(self, data: Dataset) -> None:
         """Raise an `InputError` if these rows cannot be scored."""

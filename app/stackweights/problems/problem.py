@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.registry import Registry
 from stackweights.core.target import Label, Prediction, Target, Truth
+from stackweights.formulas.gaps import Gaps
 from stackweights.formulas.recipe import Recipe
 from stackweights.methods.method import Fitted, MethodEntry, Selection
 from stackweights.metrics.metric import Metric
@@ -53,6 +55,9 @@ class Answer(TypedDict, total=False):
     classes: Sequence[Label]
     predictions: Floats
     levels: Sequence[float]
+    warnings: list[Notice]
+    fallback_rows: list[int]  # with `missing: "skip"`: those that no model scored
+    rows_with_gaps: int  # the same: how many lack a required model
 
 
 class Baselines(ABC):
@@ -70,7 +75,23 @@ class Baselines(ABC):
         """The best prediction that looks at no score."""
 
     def alone(self, model: int, rows: Dataset) -> Prediction:
-        return self.mean_of([model]).predict(rows)
+        return self.taking_gaps(self.mean_of([model])).predict(rows)
+
+    @cached_property
+    def base_values(self) -> Floats:
+        """[K] what the base rate predicts."""
+        blank = Scores(np.zeros((1, *self.data.scores.shape[1:])), self.data.score_types)
+        return np.asarray(self.base_rate().formula.apply(blank)[1][0])
+
+    def taking_gaps(self, fitted: Fitted) -> Fitted:
+        """With the base rate for rows that no model scored, and the method's own filling."""
+        used = np.flatnonzero(fitted.formula.used())
+        filling = fitted.filling and fitted.filling.among(used)
+        return replace(fitted, gaps=Gaps(self.base_values, filling))
+
+    def for_outages(self, fitted: Fitted, importance: Floats, spares: Sequence[int]) -> Gaps:
+        """The final combiner's `Gaps`, for the day that a model is down. `spares` may stand in."""
+        return Gaps(self.base_values) if fitted.gaps is None else fitted.gaps
 
     def own_scores(self, metric: Metric) -> Floats:
         """[M] each model's score, in the metric's natural sign."""
@@ -89,6 +110,7 @@ class Problem(ABC):
     methods: Mapping[str, MethodEntry]
     score_types: tuple[str, ...]  # the first is the default
     own_fields: tuple[str, ...] = ()  # options that no other problem takes
+    selection_name: str  # of the stand-in that `selection` fits
     base_rate_title: str  # as a sentence calls it
 
     @property
@@ -102,7 +124,7 @@ class Problem(ABC):
 
     @abstractmethod
     def read(self, fields: Fields, limits: Limits) -> Reading:
-        """A fit's scores, labels and per-row fields."""
+        """A fit's scores, labels and per-row fields. With `absences.skips`, NaN is a gap."""
 
     @abstractmethod
     def read_target(self, document: Fields) -> Target:
@@ -110,7 +132,14 @@ class Problem(ABC):
 
     @abstractmethod
     def read_scores(self, fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
-        """The `scores` of a prediction, over all the recipe's models. Unused ones may be zeros."""
+        """The `scores` of a prediction, over all the recipe's models. Unused ones may be zeros.
+
+        `recipe.expects()` says which to read, and whether NaN is a gap.
+        """
+
+    def inspect_scores(self, scores: Scores, recipe: Recipe) -> tuple[Scores, Iterable[Notice]]:
+        """The scores of a prediction with any repair, and the warnings beside `score_shift`."""
+        return scores, ()
 
     @abstractmethod
     def read_labels(self, fields: Fields, target: Target) -> NDArray[Any]:
@@ -122,10 +151,6 @@ class Problem(ABC):
     @abstractmethod
     def selection(self, data: Dataset) -> Selection:
         """For budgets, and for the report's curve of models used."""
-
-    @abstractmethod
-    def guesser(self, data: Dataset) -> Callable[[Dataset], Floats]:
-        """A function that gives [n, M, K]: each model's scores as the others predict them."""
 
     @abstractmethod
     def errors(self, truth: Truth, prediction: Prediction) -> Floats:

@@ -11,6 +11,7 @@ Report = Mapping[str, Any]
 
 BASELINES = {
     "best_single": "Best single model",
+    "best_calibrated": "The same, calibrated",
     "equal": "Equal weights",
     "base_rate": "Class frequencies",
 }

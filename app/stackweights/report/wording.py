@@ -12,6 +12,7 @@ METRIC_NAMES = {kind.name: kind.title for kind in METRICS}
 VERDICTS = {
     "better": ("good", "Better"),
     "no_better_than_equal": ("unsure", "No better than equal weights"),
+    "calibration_only": ("unsure", "Calibration only"),
     "no_better_than_best_single": ("unsure", "No better than one model"),
     "worse_than_best_single": ("bad", "Worse than one model"),
     "no_better_than_base_rate": ("bad", "No signal"),

@@ -1,6 +1,6 @@
 """One class out of several."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,11 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.core.dataset import Dataset, Floats, Scores
+from stackweights.core.errors import Notice
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Prediction, Target, Truth
 from stackweights.formulas.recipe import Recipe
-from stackweights.inputs.classification import read_class_scores, read_dataset, read_positive
+from stackweights.inputs.classification import (
+    as_gaps,
+    empty_rows_of,
+    read_class_scores,
+    read_dataset,
+    read_positive,
+)
 from stackweights.inputs.labels import encode_labels, read_classes, read_labels
 from stackweights.inputs.scores import SCORE_TYPES
 from stackweights.methods.method import MethodEntry, Selection
@@ -20,12 +27,11 @@ from stackweights.methods.rules import FIXED_RULES
 from stackweights.methods.selection import ForwardSelection
 from stackweights.metrics.metric import Metric
 from stackweights.problems.classification.baselines import ClassBaselines
-from stackweights.problems.classification.guessing import Imputer
 from stackweights.problems.classification.inspection import inspect
 from stackweights.problems.problem import PROBLEMS, Answer, Baselines, Events, Problem, Reading
 
 _METHODS = {
-    "auto": MethodEntry("auto", is_guided=True, drops_duplicates=True),
+    "auto": MethodEntry("auto", is_guided=True, drops_duplicates=True, tunes_decision=True),
     **dict.fromkeys(
         ("linear", "type1", "type2", "type3"), MethodEntry("linear", default_metric="accuracy")
     ),
@@ -33,7 +39,7 @@ _METHODS = {
     "lpboost": MethodEntry("ensemsp", default_metric="accuracy"),
     "greedy": MethodEntry("greedy"),
     **dict.fromkeys(("best_single", "weighted_vote"), MethodEntry("rules")),
-    **dict.fromkeys(FIXED_RULES, MethodEntry("rules", is_fixed=True)),
+    **dict.fromkeys(FIXED_RULES, MethodEntry("rules", is_fixed=True, needs_labels=False)),
 }
 
 
@@ -44,6 +50,7 @@ class Classification(Problem):
     headline_metrics: tuple[str, ...] = ("log_loss", "accuracy", "roc_auc")
     methods: Mapping[str, MethodEntry] = _METHODS
     score_types: tuple[str, ...] = SCORE_TYPES
+    selection_name = "log_pool"
     base_rate_title = "the class frequencies"
 
     def read(self, fields: Fields, limits: Limits) -> Reading:
@@ -61,14 +68,16 @@ class Classification(Problem):
     def read_labels(self, fields: Fields, target: Target) -> NDArray[Any]:
         return encode_labels(read_labels(fields.values["labels"]), target.classes)[0]
 
+    def inspect_scores(self, scores: Scores, recipe: Recipe) -> tuple[Scores, Iterable[Notice]]:
+        faults = empty_rows_of(scores, recipe.models, recipe.consulted)
+        # A combiner of 0.1.0 has no way with gaps, and goes on predicting as it did.
+        return as_gaps(scores, faults, recipe.target) if recipe.gaps else (scores, ())
+
     def baselines(self, data: Dataset, metric: Metric) -> Baselines:
         return ClassBaselines(data)
 
     def selection(self, data: Dataset) -> Selection:
         return ForwardSelection(data)
-
-    def guesser(self, data: Dataset) -> Callable[[Dataset], Floats]:
-        return Imputer(data).impute
 
     def errors(self, truth: Truth, prediction: Prediction) -> Floats:
         return np.asarray(1 - prediction.values[np.arange(len(truth.labels)), truth.labels])

@@ -22,6 +22,8 @@ _UNEVEN_RATIO = 20
 def inspect(fields: Fields, reading: ClassReading, metric: Metric) -> Iterator[Notice]:
     data = reading.data
     yield from reading.warnings
+    if not data.n_rows:
+        return
     yield from _check_orientation(fields, reading, metric)
     yield from inspect_classes(data, data.target.classes)
     yield from inspect_scores(data, data.target.classes)

@@ -1,0 +1,93 @@
+"""Fitting the `Filling` of absent class scores, and the doubt that each estimate leaves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.formulas.filling import MOST_FACTORS, Filling, centred_logs
+from stackweights.formulas.formula import Formula
+from stackweights.formulas.gaps import TEMPERING_FLOOR, Gaps
+from stackweights.methods.calibration import fit_calibration
+
+_SAMPLE_CELLS = 100_000
+_DOUBT_CELLS = 24_000
+_MOST_MODELS = 64
+_FEWEST_ROWS = 10
+_FLOOR = 0.01
+_SWEEPS = 4
+_LEAST_NOISE = 1e-3  # of a model's variance, so that a twin is not trusted without limit
+# The estimate of a model with less of the weight than this moves the result too little to matter.
+_WORTH_DOUBTING = 0.08
+_MOST_DOUBT = 20.0
+
+
+def fill_gaps(data: Dataset, among: Sequence[int] | None = None) -> tuple[Dataset, Filling | None]:
+    """For a method with no way of its own with gaps: rows to fit on, and its `Fitted.filling`."""
+    filling = None if data.present is None else fit_filling(data, among)
+    return (
+        (data, None) if filling is None else (data.with_scores(filling.fill(data.given)), filling)
+    )
+
+
+def fit_filling(data: Dataset, among: Sequence[int] | Indices | None = None) -> Filling | None:
+    """For the first few of these models that have enough rows; by default the best covered."""
+    counts = np.full(data.n_models, data.n_rows) if data.present is None else data.present.sum(0)
+    offered = np.argsort(-counts, kind="stable") if among is None else np.asarray(among, np.intp)
+    columns = np.sort(offered[counts[offered] >= _FEWEST_ROWS][:_MOST_MODELS])
+    if len(columns) < 2:
+        return None
+    sample = data.thinned(_SAMPLE_CELLS * data.n_models // len(columns), 500).select(columns)
+    floor = min(_FLOOR, 0.2 / data.n_classes)
+    present = np.ones((sample.n_rows, len(columns))) if sample.present is None else sample.present
+    mass = present * sample.weights[:, None]
+    logs = centred_logs(sample.given, floor).transpose(1, 0, 2)
+    means = (mass.T[:, None] @ logs)[:, 0] / np.maximum(mass.sum(axis=0), 1e-300)[:, None]
+    deviations = ((logs - means[:, None]) * np.sqrt(mass.T)[:, :, None]).reshape(len(columns), -1)
+    # A pair that shares few rows is shrunk toward no correlation.
+    shared = mass.T @ present + 1 / sample.effective_rows
+    covariance = deviations @ deviations.T / (shared * data.n_classes)
+    return Filling(columns, means, *_factorise(covariance), floor)
+
+
+def _factorise(covariance: Floats) -> tuple[Floats, Floats]:
+    """[C, R] loadings and [C] noise, by a few rounds of maximum-likelihood factor analysis."""
+    spreads = np.sqrt(np.maximum(np.diag(covariance), 1e-100))
+    # Pairs are measured on different rows, so their correlations may contradict each other.
+    sizes, axes = np.linalg.eigh(covariance / np.outer(spreads, spreads))
+    sizes = np.maximum(sizes, max(_LEAST_NOISE, -2 * sizes[0]))
+    correlation = (axes * sizes) @ axes.T
+    noise = 0.7 / np.diag((axes / sizes) @ axes.T)
+    rank = min(MOST_FACTORS, len(noise) - 1)
+    for _ in range(_SWEEPS):
+        roots = np.sqrt(noise)
+        sizes, axes = np.linalg.eigh(correlation / np.outer(roots, roots))
+        loadings = roots[:, None] * axes[:, -rank:] * np.sqrt(np.maximum(sizes[-rank:] - 1, 0))
+        noise = np.maximum(np.diag(correlation) - (loadings**2).sum(axis=1), _LEAST_NOISE)
+    # An axis has no sign of its own; fixing one keeps the document the same on every machine.
+    loadings *= np.where((loadings**3).sum(axis=0) < 0, -1, 1)
+    return loadings * spreads[:, None], noise * spreads**2
+
+
+def with_doubts(gaps: Gaps, formula: Formula, data: Dataset, importance: Floats) -> Gaps:
+    """Take each important model away in turn, and see how much too confident the result is.
+
+    A model that had gaps in the fit needs none: the formula was fitted on its estimates.
+    """
+    complete = np.ones(data.n_models, bool) if data.present is None else data.present.all(axis=0)
+    doubted = np.flatnonzero(complete & (importance >= _WORTH_DOUBTING))
+    columns = np.flatnonzero(gaps.consulted(formula))
+    if not len(doubted) or len(columns) < 2:
+        return gaps
+    sample = data.thinned(_DOUBT_CELLS * data.n_models // len(columns), 500)
+    present = np.ones(sample.scores.shape[:2], bool) if sample.present is None else sample.present
+
+    def best_power(present: Mask) -> float:
+        _, probabilities = gaps.apply(formula, sample.given.keeping(present, data.target))
+        return fit_calibration(np.log(probabilities + TEMPERING_FLOOR), sample, offsets=False).scale
+
+    with_all, doubts = best_power(present), np.zeros(data.n_models)
+    for j in doubted:
+        doubts[j] = with_all / best_power(present & (np.arange(data.n_models) != j)) - 1
+    return replace(gaps, doubts=np.clip(doubts, 0, _MOST_DOUBT))
