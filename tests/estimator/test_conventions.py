@@ -7,16 +7,16 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from stackweights import CombinerClassifier, StackedClassifier
+from stackweights import CombinerClassifier, CombinerRegressor, StackedClassifier, StackedRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -36,7 +36,14 @@ def applies_here(estimator, check):
     return "array_api" not in getattr(check, "func", check).__name__
 
 
-CHECKS = parametrize_with_checks([stack(), CombinerClassifier(evaluate=False)])
+REGRESSORS = [("ridge", Ridge()), ("tree", DecisionTreeRegressor(max_depth=3, random_state=0))]
+ESTIMATORS = [
+    stack(),
+    CombinerClassifier(evaluate=False),
+    StackedRegressor(REGRESSORS, cv=3, evaluate=False),
+    CombinerRegressor(evaluate=False),
+]
+CHECKS = parametrize_with_checks(ESTIMATORS)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +53,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", [stack(), CombinerClassifier(evaluate=False)], ids=repr)
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 @pytest.mark.parametrize(
     "check", ["pandas_series", "not_an_array", "list", "shape", "not_overwritten"]
 )
