@@ -6,7 +6,6 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
-    BeforeValidator,
     GetJsonSchemaHandler,
     Strict,
     TypeAdapter,
@@ -34,15 +33,10 @@ _FIXES = {
 }
 
 
-def _whole(value: Any) -> Any:
-    value = single(value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-Switch = Annotated[bool, Strict(), BeforeValidator(single)]
-Whole = Annotated[int, Strict(), BeforeValidator(_whole)]
-Number = Annotated[float, Strict(), AllowInfNan(False), BeforeValidator(single)]
-Text = Annotated[str, Strict(), BeforeValidator(single)]
+Switch = Annotated[bool, Strict()]
+Whole = Annotated[int, Strict()]
+Number = Annotated[float, Strict(), AllowInfNan(False)]
+Text = Annotated[str, Strict()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +54,23 @@ class Documented:
 def checked(kind: type[_Checked], values: Mapping[str, object], where: str = "") -> _Checked:
     """A model or dataclass from its fields. Null stands for the default."""
     given = {name: value for name, value in values.items() if value is not None}
-    try:
-        found: _Checked = _adapter(kind).validate_python(given)
-    except ValidationError as error:
-        raise _refusal(error.errors()[0], where) from None
-    return found
+    while True:
+        try:
+            found: _Checked = _adapter(kind).validate_python(given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            if name not in given or (plain := _unboxed(given[name], problem)) is given[name]:
+                raise _refusal(problem, where) from None
+            given[name] = plain
+        else:
+            return found
+
+
+def _unboxed(value: Any, problem: ErrorDetails) -> Any:
+    """Only a refused value is unwrapped, so a list of one stays a list where one is wanted."""
+    is_whole = problem["type"] == "int_type" and isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else single(value)
 
 
 def _refusal(problem: ErrorDetails, where: str) -> InputError:

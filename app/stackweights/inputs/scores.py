@@ -117,9 +117,9 @@ def _settle_types(
             _refuse_range(known[:, j], names[j], kind, first_row, expected.positive)
         found.append(kind)
     # A model that scored no row shows no type, and is most likely of the others'.
-    is_silent = np.zeros(len(found), bool) if present is None else ~present.any(axis=0)
-    heard = Counter(kind for kind, silent in zip(found, is_silent, strict=True) if not silent)
-    for j in np.flatnonzero(is_silent) if heard and expected.needed is None else ():
+    silent = [] if present is None else np.flatnonzero(~present.any(axis=0)).tolist()
+    heard = Counter(kind for j, kind in enumerate(found) if j not in silent)
+    for j in silent if heard and expected.needed is None else ():
         found[j] = heard.most_common(1)[0][0]
     return tuple(found)
 
