@@ -11,6 +11,7 @@ import stackweights
 from benchmarks.harness import load_profile, parser_with_data, print_table, profile_names, simulate
 from stackweights.core.target import Target, Truth
 from stackweights.metrics.choosing import read_metric
+from stackweights.metrics.classification.log_loss import log_losses
 from stackweights.metrics.metric import Metric
 
 FRESH_ROWS = 40_000
@@ -129,8 +130,77 @@ def power(data: Path, runs: int) -> Iterator[list[str]]:
         ]
 
 
+def recalibration(data: Path, runs: int) -> Iterator[list[str]]:
+    """The verdict where only calibration gains, and where combining does."""
+    cases = (
+        (noisy_copies, "calibration_only", 0.9, "one underconfident model and 3 noisy copies"),
+        (independent_models, "better", 0.95, "4 independent models"),
+    )
+    for draw, wanted, least, title in cases:
+        codes, covered = [], []
+        for seed in range(runs):
+            scores, labels = draw(2_000 + FRESH_ROWS, seed)
+            sent, fresh, truth = scores[:2_000], scores[2_000:], labels[2_000:]
+            result = stackweights.fit(sent, labels[:2_000])
+            alone = stackweights.fit(sent, labels[:2_000], max_models=1, evaluate=False)
+            theirs, ours = (
+                log_losses(truth, one.combiner.predict_proba(fresh)).mean()
+                for one in (alone, result)
+            )
+            low, high = result.report["gain"]["best_calibrated"]["interval"]
+            codes.append(result.report["verdict"]["code"])
+            covered.append(low <= theirs - ours <= high)
+        shares = {code: codes.count(code) / runs for code in ("better", "calibration_only")}
+        yield [
+            f"2,000 rows of {title}: the verdict",
+            ", ".join(f"{code} {share:.1%}" for code, share in shares.items()),
+            f"{wanted} at least {least:.0%}: {verdict(shares[wanted] >= least)}",
+        ]
+        yield [
+            "the same: coverage of the interval over best_calibrated",
+            f"{np.mean(covered):.1%}",
+            f"90% to 99%: {verdict(0.9 <= np.mean(covered) <= 0.99)}",
+        ]
+
+
+def noisy_copies(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=n_rows)
+    logit = 2 * (2 * labels - 1 + rng.normal(size=n_rows))
+    noise = rng.normal(size=(n_rows, 4)) * [0, 0.3, 0.3, 0.3]
+    return expit(0.4 * logit[:, None] + noise), labels
+
+
+def independent_models(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    labels, skill = rng.integers(2, size=n_rows), np.array([0.7, 0.6, 0.5, 0.4])
+    evidence = skill * (2 * labels[:, None] - 1) + rng.normal(size=(n_rows, 4))
+    return expit(2 * skill * evidence), labels
+
+
+def split(data: Path, runs: int) -> Iterator[list[str]]:
+    """On test rows: the best model as it is, the same calibrated, and the combiner."""
+    losses = []
+    for name in profile_names(data):
+        profile = load_profile(data, name)
+        fields = {"scores": profile["scores"], "labels": profile["labels"], "evaluate": False}
+        fits = [stackweights.fit(**fields, max_models=most) for most in (1, None)]
+        best = fits[1].combiner.models.index(fits[1].report["best_model"])
+        test = profile["test_scores"]
+        rivals = [test[:, best], *(one.combiner.predict_proba(test) for one in fits)]
+        losses.append([log_losses(profile["test_labels"], p).mean() + 0.01 for p in rivals])
+    raw, calibrated, combined = np.exp(np.log(losses).mean(axis=0))
+    yield [
+        f"test log loss + 0.01 over the best model's, {len(losses)} profiles",
+        f"{calibrated / raw:.3f} calibrated alone, {combined / raw:.3f} combined",
+        "",
+    ]
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (bias, coverage, noise, power)}
+    checks = {
+        check.__name__: check for check in (bias, coverage, noise, power, recalibration, split)
+    }
     parser = parser_with_data(__doc__)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
     parser.add_argument("--runs", type=int, default=200, help="simulations for each row")

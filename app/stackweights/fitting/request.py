@@ -17,6 +17,7 @@ from stackweights.fitting.options import FIELD_NAMES, FitOptions
 from stackweights.inputs.absences import refuse_abstaining_class, settle_absences, skips
 from stackweights.inputs.by_model import read_by_model
 from stackweights.inputs.checks import inspect_weights
+from stackweights.inputs.frame_roles import without_role_columns
 from stackweights.inputs.layouts import LAYOUTS
 from stackweights.inputs.row_fields import ROW_FIELDS, check_indexes_agree, refuse_names_for_values
 from stackweights.methods.budget import Budget
@@ -58,6 +59,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
     options = _read_options(fields)
     check_indexes_agree(fields.values)
     refuse_names_for_values(fields)
+    fields, guesses = without_role_columns(fields)
     sent = fields
     fields, abstain = settle_absences(fields)
     problem, notices = settle_problem(fields)
@@ -77,7 +79,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
         data=data,
         method=method,
         metric=metric,
-        warnings=(*notices, *reading.inspect(metric), *inspect_weights(data)),
+        warnings=(*guesses, *notices, *reading.inspect(metric), *inspect_weights(data)),
         budget=_read_budget(fields, options, data.models, method),
         orderings=_read_orderings(fields, data.models),
         algorithms=read_by_model(fields, "algorithms", data.models, lambda f, m: f.text(m, "")),
