@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 import stackweights
+from stackweights.core.dataset import Scores
 from stackweights.methods.calibration import fit_calibration
 from support.registered import METHOD_NAMES
 from support.simulated import as_profiles, simulate
@@ -115,3 +116,20 @@ def test_calibration_minimises_its_objective_at_any_scale_of_scores(size):
     found = fit_calibration(size * logits, data)
     best = minimize(objective, np.ones(4), method="BFGS", options={"gtol": 1e-9}).fun
     assert objective(np.append(found.scale * size, found.offsets)) == pytest.approx(best, rel=1e-7)
+
+
+@pytest.mark.parametrize("missing", ["error", "skip"])
+@pytest.mark.parametrize("method", ["auto", "greedy", "type3"])
+def test_unused_models_change_nothing_and_count_against_no_limit(method, missing, monkeypatch):
+    scores, labels = simulate(200, 200, 3)
+    combiner = stackweights.fit(
+        scores, labels, method=method, max_models=3, evaluate=False
+    ).combiner
+    recipe = combiner._recipe.skipping(missing == "skip")
+    present = np.random.default_rng(0).random((200, 200)) > (0.3 if recipe.skips else -1)
+    given = Scores(scores, recipe.score_types).keeping(present, recipe.target)
+    gappy = np.where(present[:, :, None], scores, np.nan)
+    monkeypatch.setenv("STACKWEIGHTS_MAX_CELLS", str(200 * 3 * (66 if recipe.skips else 4)))
+    for sent in (gappy, dict(zip(combiner.models, gappy.swapaxes(0, 1), strict=True))):
+        found = combiner.predict_proba(sent, missing=missing)
+        np.testing.assert_allclose(found, recipe.predict(given).values, atol=1e-12)

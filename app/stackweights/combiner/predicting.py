@@ -14,11 +14,13 @@ from stackweights.core.target import Prediction
 from stackweights.formulas.decision import Threshold
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.absences import read_abstain, skips, with_blanks
+from stackweights.inputs.arrays import named_columns
 from stackweights.inputs.row_fields import check_indexes_agree
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Answer
 
 PREDICT_FIELDS = ("scores", "threshold", "layout", "missing", "abstain")
+_MANY_MODELS = 32
 
 
 def answer_for(
@@ -27,7 +29,8 @@ def answer_for(
     fields.require("scores")
     problem = problem_named(recipe.target.problem)
     check_indexes_agree({"scores": fields.values["scores"]})
-    recipe, fields = with_gaps_settled(_with_threshold(recipe, fields), fields)
+    recipe, fields = _without_unused_models(*with_gaps_settled(recipe, fields))
+    recipe = _with_threshold(recipe, fields)
     scores, warnings = problem.inspect_scores(problem.read_scores(fields, recipe, limits), recipe)
     answer = problem.answer(predict_checked(recipe, scores), recipe.target)
     answer["warnings"] = [*warnings, *find_shifts(summaries, scores, recipe)]
@@ -55,6 +58,20 @@ def predict_checked(recipe: Recipe, scores: Scores) -> Prediction:
         message = "The combiner's weights overflow on these scores. Fit it again."
         raise InputError("invalid_combiner", message, "combiner")
     return prediction
+
+
+def _without_unused_models(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fields]:
+    """Where most of a large pool goes unread, so that it costs no time and meets no limit."""
+    scores, n_models = fields.values["scores"], len(recipe.models)
+    if n_models < _MANY_MODELS or 2 * np.count_nonzero(recipe.consulted) > n_models:
+        return recipe, fields
+    narrow, columns = recipe.narrowed
+    if isinstance(scores, Mapping) or named_columns(scores) is not None:
+        return narrow, fields
+    is_plain = "layout" not in fields and recipe.layout is None
+    if is_plain and isinstance(scores, np.ndarray) and scores.shape[1:2] == (n_models,):
+        return narrow, Fields({**fields.values, "scores": scores.take(columns, axis=1)}, "")
+    return recipe, fields
 
 
 def _with_threshold(recipe: Recipe, fields: Fields) -> Recipe:

@@ -15,7 +15,9 @@ from stackweights.core.errors import Notice, show
 from stackweights.core.fields import Fields
 from stackweights.formulas.recipe import Recipe
 
-_MOST_ROWS = 2_000
+_MOST_ROWS = 1_000
+# Steps of the golden ratio cover the rows evenly, whatever period they may have.
+_SPREAD = np.arange(_MOST_ROWS) * (5**0.5 - 1) / 2 % 1
 _MOST_CELLS = 100_000
 _CHANCE = 1e-5  # of a false alarm, for one model and one check
 _MOST_CLASSES_WITH_MEANS = 32
@@ -40,7 +42,7 @@ class Summary:
 
     @classmethod
     def of(cls, values: Floats, kind: str, recipe: Recipe) -> Self:
-        low, high = np.quantile(_levels(values, kind, recipe), [0.1, 0.9]).tolist()
+        low, high = _quantiles(_levels(values, kind, recipe), 0.1, 0.9)
         alike = (np.count_nonzero(_like_probabilities(values, kind, recipe)) + 3) / (
             len(values) + 3
         )
@@ -82,7 +84,7 @@ class Summary:
         return None
 
     def _change_of_scale(self, levels: Floats, width: float) -> str | None:
-        lower, middle, upper = np.quantile(levels, [0.25, 0.5, 0.75])
+        lower, middle, upper = _quantiles(levels, 0.25, 0.5, 0.75)
         has_moved = not self.low - 3 * width < middle < self.high + 3 * width
         has_shrunk = len(levels) >= _ROWS_TO_SEE_NO_SPREAD and np.ptp(levels) < width / 10
         if not (has_moved or has_shrunk or upper - lower > 20 * width):
@@ -119,9 +121,15 @@ def _sampled(scores: Scores, recipe: Recipe) -> Iterator[tuple[int, Floats]]:
         if scores.present is not None:
             rows = rows[scores.present[:, j]]
         if len(rows) > most:
-            rows = rows[np.random.default_rng(0).integers(len(rows), size=most)]
+            rows = rows[(_SPREAD[:most] * len(rows)).astype(np.intp)]
         if len(rows):
-            yield j, scores.values[rows, j]
+            # By column, since numpy is slow to reduce a short last axis.
+            yield j, np.asfortranarray(scores.values[rows, j])
+
+
+def _quantiles(values: Floats, *shares: float) -> list[float]:
+    ordered = np.sort(values)
+    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
 
 
 def _levels(values: Floats, kind: str, recipe: Recipe) -> Floats:

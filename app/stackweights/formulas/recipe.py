@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stackweights.core.dataset import Expected, Mask, Scores
+from stackweights.core.dataset import Expected, Indices, Mask, Scores
 from stackweights.core.errors import InputError
 from stackweights.core.target import Label, Prediction, Target
 from stackweights.formulas.decision import Decision
@@ -42,6 +42,10 @@ class Recipe:
 
     def expects(self) -> Expected:
         """For reading the scores of a prediction."""
+        return self._expected
+
+    @cached_property
+    def _expected(self) -> Expected:
         read = frozenset(self.models[j] for j in np.flatnonzero(self.consulted))
         needed, optional = (frozenset[str](), read) if self.skips else (read, frozenset[str]())
         return Expected(
@@ -54,7 +58,34 @@ class Recipe:
                 "This combiner is from a release that took no gaps. Fit it again to use «missing»."
             )
             raise InputError("invalid_value", message, "missing")
-        return self if skips == self.skips else replace(self, skips=skips)
+        return self if skips == self.skips else self._opposite
+
+    @cached_property
+    def _opposite(self) -> "Recipe":
+        return replace(self, skips=not self.skips)
+
+    @cached_property
+    def narrowed(self) -> tuple["Recipe", Indices]:
+        """The same over the models that are read, and where those are among `models`.
+
+        One unused model stays, as the place to which `widen` sends all the others' zeros.
+        """
+        kept, spare = self.consulted.copy(), int(self.consulted.argmin())
+        kept[spare] = True
+        columns = np.flatnonzero(kept)
+        places = np.searchsorted(columns, np.where(kept, np.arange(len(kept)), spare))
+        narrow = replace(
+            self,
+            models=tuple(self.models[j] for j in columns),
+            score_types=tuple(self.score_types[j] for j in columns),
+            formula=self.formula.widen(places, len(columns)),
+            gaps=self.gaps and self._narrowed_gaps(self.gaps, places, len(columns)),
+        )
+        return narrow, columns
+
+    def _narrowed_gaps(self, gaps: Gaps, places: Indices, size: int) -> Gaps:
+        filling = gaps.filling and gaps.filling.among(np.flatnonzero(self.consulted))
+        return replace(gaps, filling=filling).widen(places, size)
 
     def predict(self, scores: Scores) -> Prediction:
         if scores.present is None or self.gaps is None:

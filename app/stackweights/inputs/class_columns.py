@@ -14,6 +14,8 @@ from stackweights.inputs.labels import factorise, match_classes
 
 def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any]:
     """Gather flat columns such as `rf_cat` and `rf_dog`, or `("rf", "cat")`, under their model."""
+    if expected.needed and expected.needed <= columns.keys():
+        return {name: columns[name] for name in expected.needed}
     by_name = {str(name): values for name, values in columns.items()}
     if (
         expected.models

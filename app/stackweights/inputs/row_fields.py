@@ -81,7 +81,8 @@ def check_indexes_agree(given: Mapping[str, Any]) -> None:
         (field, f"«{field}»", given.get(field)) for field in ROW_FIELDS
     ]
     if isinstance(given["scores"], Mapping):
-        values += [("scores", f"model {show(m)}", part) for m, part in given["scores"].items()]
+        series = {m: part for m, part in given["scores"].items() if hasattr(part, "iloc")}
+        values += [("scores", f"model {show(m)}", part) for m, part in series.items()]
     else:
         values.append(("scores", "«scores»", given["scores"]))
     indexed = [(field, shown, v.index) for field, shown, v in values if hasattr(v, "iloc")]

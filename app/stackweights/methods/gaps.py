@@ -5,22 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Mask
+from stackweights.core.dataset import Dataset, Floats, Indices
+from stackweights.core.probabilities import class_sum, softmax
 from stackweights.formulas.filling import MOST_FACTORS, Filling, centred_logs
 from stackweights.formulas.formula import Formula
 from stackweights.formulas.gaps import TEMPERING_FLOOR, Gaps
-from stackweights.methods.calibration import fit_calibration
 
-_SAMPLE_CELLS = 100_000
-_DOUBT_CELLS = 24_000
+_SAMPLE_CELLS = 50_000
+_DOUBT_ROWS = 250
 _MOST_MODELS = 64
 _FEWEST_ROWS = 10
 _FLOOR = 0.01
 _SWEEPS = 4
 _LEAST_NOISE = 1e-3  # of a model's variance, so that a twin is not trusted without limit
 # The estimate of a model with less of the weight than this moves the result too little to matter.
-_WORTH_DOUBTING = 0.08
-_MOST_DOUBT = 20.0
+_WORTH_DOUBTING = 0.1
+_POWER_STEPS = 4
+_LEAST_POWER = 0.05
 
 
 def fill_gaps(data: Dataset, among: Sequence[int] | None = None) -> tuple[Dataset, Filling | None]:
@@ -73,21 +74,35 @@ def _factorise(covariance: Floats) -> tuple[Floats, Floats]:
 def with_doubts(gaps: Gaps, formula: Formula, data: Dataset, importance: Floats) -> Gaps:
     """Take each important model away in turn, and see how much too confident the result is.
 
-    A model that had gaps in the fit needs none: the formula was fitted on its estimates.
+    It should be the mean of what the whole combiner would say, so no label is needed. A model that
+    had gaps in the fit needs no doubt: the formula was fitted on its estimates.
     """
     complete = np.ones(data.n_models, bool) if data.present is None else data.present.all(axis=0)
     doubted = np.flatnonzero(complete & (importance >= _WORTH_DOUBTING))
-    columns = np.flatnonzero(gaps.consulted(formula))
-    if not len(doubted) or len(columns) < 2:
+    if not len(doubted) or np.count_nonzero(gaps.consulted(formula)) < 2:
         return gaps
-    sample = data.thinned(_DOUBT_CELLS * data.n_models // len(columns), 500)
-    present = np.ones(sample.scores.shape[:2], bool) if sample.present is None else sample.present
+    n_rows = min(data.n_rows, max(50, min(_DOUBT_ROWS, _SAMPLE_CELLS // data.scores[0].size)))
+    rows = np.arange(n_rows) * data.n_rows // n_rows
+    # The same rows with every model, and then without each of the doubted.
+    scores = data.given.take(np.tile(rows, 1 + len(doubted)))
+    present = np.ones(scores.values.shape[:2], bool) if scores.present is None else scores.present
+    present[np.arange(n_rows, len(scores)), doubted.repeat(n_rows)] = False
+    found = gaps.apply(formula, scores.keeping(present, data.target))[1]
+    whole, without = found[:n_rows], found[n_rows:].reshape(len(doubted), n_rows, -1)
+    doubts = np.zeros(data.n_models)
+    doubts[doubted] = 1 / _best_powers(without, whole, data.weights[rows]) - 1
+    return replace(gaps, doubts=doubts)
 
-    def best_power(present: Mask) -> float:
-        _, probabilities = gaps.apply(formula, sample.given.keeping(present, data.target))
-        return fit_calibration(np.log(probabilities + TEMPERING_FLOOR), sample, offsets=False).scale
 
-    with_all, doubts = best_power(present), np.zeros(data.n_models)
-    for j in doubted:
-        doubts[j] = with_all / best_power(present & (np.arange(data.n_models) != j)) - 1
-    return replace(gaps, doubts=np.clip(doubts, 0, _MOST_DOUBT))
+def _best_powers(probabilities: Floats, wanted: Floats, weights: Floats) -> Floats:
+    """[D] up to 1, that bring each of [D, n, N] closest to [n, N], by Newton's method."""
+    logs = np.log(probabilities + TEMPERING_FLOOR)
+    observed = class_sum(logs * wanted)[:, :, 0] @ weights
+    powers = np.full(len(logs), 0.7)
+    for _ in range(_POWER_STEPS):
+        tempered = softmax(powers[:, None, None] * logs)
+        means = class_sum(tempered * logs)
+        variances = class_sum(tempered * (logs - means) ** 2)[:, :, 0] @ weights
+        step = (means[:, :, 0] @ weights - observed) / np.maximum(variances, 1e-300)
+        powers = np.clip(powers - step, np.maximum(powers / 2, _LEAST_POWER), 1.0)
+    return powers

@@ -8,6 +8,7 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.errors import Notice, show_all
+from stackweights.core.probabilities import to_probabilities
 from stackweights.core.scaling import Scaling
 from stackweights.core.target import Prediction
 from stackweights.formulas.calibration import Calibration
@@ -25,6 +26,7 @@ from stackweights.methods.rules import (
 )
 from stackweights.problems.problem import Baselines
 
+_MOST_KEPT_CELLS = 1_000_000
 # A voter below chance keeps its order of the classes.
 _LEAST_SCALE = 1e-6
 
@@ -33,6 +35,12 @@ class ClassBaselines(Baselines):
     @cached_property
     def _scaling(self) -> Scaling:
         return fit_scaling(self.data)
+
+    @cached_property
+    def _each(self) -> Floats:
+        """[M, n, N] probabilities, which the metrics and the report each ask for."""
+        each = to_probabilities(self.data.scores, self.data.score_types, self._scaling)
+        return each.swapaxes(0, 1).copy()
 
     def mean_of(self, models: Sequence[int]) -> Fitted:
         formula = average_of(models, self._scaling)
@@ -55,7 +63,10 @@ class ClassBaselines(Baselines):
         return fit_base_rate(self.data)
 
     def alone(self, model: int, rows: Dataset) -> Prediction:
-        own = model_probabilities(replace(rows, present=None), model, self._scaling)
+        if rows is self.data and rows.scores.size <= _MOST_KEPT_CELLS:
+            own = self._each[model]
+        else:
+            own = model_probabilities(replace(rows, present=None), model, self._scaling)
         if rows.score_types[model] == "vote":
             own = self._by_accuracy(model).apply(np.log(own + CALIBRATION_FLOOR))
         if rows.present is not None:
