@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import Headers
 
 from stackweights.core.errors import AuthError, ForbiddenError, show
-from stackweights.service.api.context import CurrentService
+from stackweights.service.api.context import CurrentService, Service
 from stackweights.service.settings import Settings
 
 _BEARER = HTTPBearer(
@@ -31,11 +32,15 @@ class RequiredScope:
         self,
         request: Request,
         service: CurrentService,
-        bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+        _bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
     ) -> None:
+        """`_bearer` is declared for the sake of OpenAPI."""
+        await self.check(request, service)
+
+    async def check(self, request: Request, service: Service) -> None:
         if not needs_keys(service.settings):
             return
-        secret = bearer.credentials if bearer else _other_credentials(request.headers)
+        secret = _credentials(request.headers)
         if not secret:
             message = (
                 "This server needs an API key. Send the header 'Authorization: Bearer KEY', or set "
@@ -100,9 +105,11 @@ def check_origin(method: str, headers: Headers) -> None:
         raise ForbiddenError("cross_origin", message, "Origin")
 
 
-def _other_credentials(headers: Headers) -> str | None:
-    """`X-API-Key`, or Basic with the key as the password or as the user."""
+def _credentials(headers: Headers) -> str | None:
+    """Bearer, `X-API-Key`, or Basic with the key as the password or as the user."""
     scheme, _, encoded = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and encoded.strip():
+        return encoded.strip()
     if scheme.lower() != "basic" or "x-api-key" in headers:
         return headers.get("x-api-key")
     try:
@@ -121,6 +128,7 @@ def _split(url: str) -> tuple[str, str]:
     return parts.hostname or "", parts.netloc.lower()
 
 
+@lru_cache(maxsize=64)
 def _as_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(name)

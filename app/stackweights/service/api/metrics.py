@@ -36,9 +36,12 @@ class Metrics:
             buckets=_BUCKETS,
             registry=registry,
         )
-        self._predictions = self._by_version("predictions", "Rows predicted.")
-        self._gaps = self._by_version("missing_model_rows", "Rows that lacked a required model.")
-        self._shifts = self._by_version("score_shift", "Requests with the warning score_shift.")
+        self._of_predictions = (
+            self._by_version("predictions", "Rows predicted."),
+            self._by_version("missing_model_rows", "Rows that lacked a required model."),
+            self._by_version("score_shift", "Requests with the warning score_shift."),
+        )
+        self._series: dict[tuple[str, int | str], list[Counter]] = {}
         self._gauge("fit_processes", "This server's fit processes.").set(fits.size)
         self._gauge("fits_running", "Its busy fit processes.").set_function(lambda: fits.busy)
         self._gauge("fits_waiting", "Fits waiting for one.").set_function(lambda: fits.waiting)
@@ -53,9 +56,12 @@ class Metrics:
     def count_prediction(self, usage: Usage) -> None:
         """Combiners with no name share one series, so that ids cannot multiply the series."""
         labels = (usage.name or "", usage.version or "")
-        self._predictions.labels(*labels).inc(usage.rows)
-        self._gaps.labels(*labels).inc(usage.rows_with_gaps)
-        self._shifts.labels(*labels).inc(int(usage.has_shifted))
+        if labels not in self._series:
+            self._series[labels] = [counter.labels(*labels) for counter in self._of_predictions]
+        counts = (usage.rows, usage.rows_with_gaps, usage.has_shifted)
+        for series, count in zip(self._series[labels], counts, strict=True):
+            if count:
+                series.inc(count)
 
     def render(self) -> bytes:
         """The text format, with the queue's figures read just now."""

@@ -1,17 +1,19 @@
 """`/predict`, which works where that is quickest: on the event loop, in a thread or a process."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 
 from stackweights.service.api import examples, schemas
 from stackweights.service.api.access import requires
-from stackweights.service.api.context import CurrentService, Service
+from stackweights.service.api.context import Service
 from stackweights.service.api.openapi import FILES, OPTIONS, documented_body, error_responses
-from stackweights.service.api.receiving import RequestBody, while_connected
+from stackweights.service.api.receiving import _receive_body as receive_body, while_connected
 from stackweights.service.api.responses import json_response
 from stackweights.service.bodies.body import Body
 from stackweights.service.jobs import tasks
@@ -20,20 +22,32 @@ from stackweights.service.operations.loading import find_combiner, look_up_combi
 
 T = TypeVar("T")
 
-router = APIRouter(tags=["combiners"])
-
 # Up to these sizes the work takes about as long as handing it to a thread would.
 _MOST_BYTES_ON_LOOP = 16 * 1024
 _MOST_CELLS_ON_LOOP = 50_000
 _MOST_CELLS_IN_THREAD = 1_000_000
 # Not the common threads, which may all be waiting for a database that hangs.
 _THREADS = ThreadPoolExecutor(8, "predict")
+_GUARD = requires("read", despite_outage=True)
+_received = asynccontextmanager(receive_body)
+
+
+class _DirectRoute(APIRoute):
+    """Calls the endpoint with the request alone, since resolving dependencies takes as long as
+    predicting a row. Those that it declares only document it.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(tags=["combiners"], route_class=_DirectRoute)
 
 
 @router.post(
     "/predict",
     summary="Apply a combiner",
-    dependencies=[requires("read", despite_outage=True)],
+    dependencies=[_GUARD],
     response_model=schemas.Prediction,
     responses=error_responses(404),
     openapi_extra=documented_body(
@@ -43,11 +57,14 @@ _THREADS = ThreadPoolExecutor(8, "predict")
         form={"files": FILES, "combiner": {"type": "string"}, "options": OPTIONS},
     ),
 )
-async def predict(request: Request, service: CurrentService, body: RequestBody) -> Response:
+async def predict(request: Request) -> Response:
     """Turn the models' scores for new rows into the combiner's predictions."""
-    prediction = await predict_if_quick(service, body) or await while_connected(
-        request, service.readers.run(tasks.predict, body, service.settings)
-    )
+    service: Service = request.state.service
+    await _GUARD.dependency.check(request, service)
+    async with _received(request, service) as body:
+        prediction = await predict_if_quick(service, body) or await while_connected(
+            request, service.readers.run(tasks.predict, body, service.settings)
+        )
     service.metrics.count_prediction(prediction.usage)
     return json_response(prediction.json)
 
