@@ -130,6 +130,23 @@ def test_combiners_may_have_different_models_and_unused_ones_may_be_anything():
         evaluate([alone("lr"), few], ALL_SCORES, ALL_LABELS)
 
 
+def test_gaps_are_read_as_at_prediction_and_unlabelled_rows_are_left_out(fitted):
+    scores, labels = FRESH[0] | {"rf": None}, FRESH[1].astype(object)
+    scores["svm"] = np.where(np.arange(2_000)[:, None] % 3, scores["svm"], np.nan)
+    labels[:500] = None
+    found = evaluate([fitted], scores, labels, missing="skip")
+    probabilities = fitted.combiner.predict_proba(scores, missing="skip")[500:]
+    expected = log_loss(FRESH[1][500:], probabilities)
+    assert (found["rows"], set(found["models"])) == (1_500, {"svm", "knn", "lr"})
+    assert found["results"][0]["metrics"]["log_loss"] == pytest.approx(expected)
+    scored = np.flatnonzero(np.arange(2_000) % 3)
+    scored = scored[scored >= 500]
+    own = log_loss(FRESH[1][scored], scores["svm"][scored])
+    assert found["models"]["svm"]["score"] == pytest.approx(own)
+    with pytest.raises(InputError, match="missing"):
+        evaluate([fitted], scores, FRESH[1])
+
+
 def test_rows_of_one_class_are_scored_where_that_has_a_meaning(fitted):
     rows_of_class = np.flatnonzero(ALL_LABELS == 1)[-50:]
     given = [fitted, alone("lr")], ALL_SCORES[rows_of_class], ALL_LABELS[rows_of_class]

@@ -7,6 +7,7 @@ import typer
 from stackweights.cli import prior, registry, service
 from stackweights.cli.console import say
 from stackweights.cli.demo import demo
+from stackweights.cli.evaluate import evaluate
 from stackweights.cli.fit import fit, wait
 from stackweights.cli.fit_flags import FitCommand
 from stackweights.cli.predict import export, predict
@@ -18,7 +19,7 @@ def build_app() -> typer.Typer:
     app.callback(invoke_without_command=True)(_root)
     app.command()(demo)
     app.command(cls=FitCommand)(fit)
-    for command in (predict, export, wait):
+    for command in (predict, evaluate, export, wait):
         app.command()(command)
     registry.register(app)
     service.register(app)

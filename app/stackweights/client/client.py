@@ -2,9 +2,10 @@
 
 import os
 import uuid
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +18,12 @@ from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Expected, Floats
 from stackweights.core.errors import InputError, StackweightsError
 from stackweights.core.fields import Fields, as_list
+from stackweights.fitting.evaluating import Evaluation, listed_combiners
 from stackweights.fitting.options import FIELD_NAMES, takes_fit_options
 from stackweights.fitting.result import FitResult
 from stackweights.inputs.by_model import read_model_names
 from stackweights.inputs.row_fields import check_indexes_agree
+from stackweights.metrics.users.declaration import Metric
 
 
 class Client:
@@ -59,8 +62,11 @@ class Client:
         progress: Progress | None = None,
         **options: Any,
     ) -> FitResult:
-        """As `stackweights.fit`. With `progress(share, stage)`, the fit runs as a job."""
-        if progress is None:
+        """As `stackweights.fit`. With `progress(share, stage)`, the fit runs as a job.
+
+        With `return_held_out` it cannot, since a job's answer is stored: `progress` is not called.
+        """
+        if progress is None or options.get("return_held_out"):
             return FitResult.from_dict(self._post_fit(scores, labels, options, {}))
         job = self.submit(scores, labels, **options)
         try:
@@ -90,16 +96,24 @@ class Client:
         *,
         threshold: float | None = None,
         layout: str | None = None,
+        missing: str | None = None,
     ) -> NDArray[Any]:
         """The labels or numbers, from a combiner or the stored one with this id or reference."""
-        answer = self._predict(combiner, scores, threshold=threshold, layout=layout)
+        answer = self._predict(
+            combiner, scores, threshold=threshold, layout=layout, missing=missing
+        )
         return _labels_of(answer) if "labels" in answer else _floats(answer["predictions"])
 
     def predict_proba(
-        self, combiner: Combiner | str, scores: Any, *, layout: str | None = None
+        self,
+        combiner: Combiner | str,
+        scores: Any,
+        *,
+        layout: str | None = None,
+        missing: str | None = None,
     ) -> Floats:
         """[n, N] probabilities, in the order of the combiner's classes."""
-        return self.predict_with_proba(combiner, scores, layout=layout)[1]
+        return _probabilities_of(self._predict(combiner, scores, layout=layout, missing=missing))
 
     def predict_with_proba(
         self,
@@ -108,13 +122,24 @@ class Client:
         *,
         threshold: float | None = None,
         layout: str | None = None,
+        missing: str | None = None,
     ) -> tuple[NDArray[Any], Floats]:
         """The labels and the probabilities, from one request."""
-        answer = self._predict(combiner, scores, threshold=threshold, layout=layout)
-        if "probabilities" not in answer:
-            message = "This combiner predicts numbers, and gives no probabilities. Use predict."
-            raise InputError("wrong_problem", message, "combiner")
-        return _labels_of(answer), _floats(answer["probabilities"])
+        answer = self._predict(
+            combiner, scores, threshold=threshold, layout=layout, missing=missing
+        )
+        probabilities = _probabilities_of(answer)
+        return _labels_of(answer), probabilities
+
+    def evaluate(self, combiners: Any, scores: Any, labels: Any, **options: Any) -> Evaluation:
+        """As `stackweights.evaluate`, where text is a stored combiner's id or reference."""
+        listed = listed_combiners(combiners)
+        fields = {"scores": scores, "labels": labels, **options}
+        check_indexes_agree(fields)
+        _refuse_code(options.get("metric"))
+        fields["scores"] = self._by_name_if_listed(scores, listed[0], options.get("layout"))
+        fields["combiners"] = [_document_of(one) for one in listed]
+        return cast(Evaluation, self._compute("/evaluate", fields))
 
     def soi(
         self,
@@ -174,7 +199,10 @@ class Client:
         check_indexes_agree({"scores": scores})
         scores = self._by_name_if_listed(scores, combiner, options.get("layout"))
         fields = {"combiner": _document_of(combiner), "scores": scores, **options}
-        return self._compute("/predict", fields)
+        answer = self._compute("/predict", fields)
+        for notice in answer.get("warnings", ()):
+            warnings.warn(f"{notice['message']} [{notice['code']}]", UserWarning, stacklevel=3)
+        return answer
 
     def _by_name_if_listed(self, scores: Any, combiner: object, layout: str | None) -> Any:
         if not _starts_with_array(scores):
@@ -197,6 +225,7 @@ class Client:
         fields = Fields(given, "", FIELD_NAMES)
         fields.require("scores", "labels")
         check_indexes_agree(given)
+        _refuse_code(given.get("metric"))
         if _starts_with_array(scores) and hasattr(labels, "__len__"):
             models = read_model_names(fields) if "models" in fields else None
             expected = Expected((), 0, models, len(labels))
@@ -219,6 +248,16 @@ def _starts_with_array(scores: Any) -> bool:
     return hasattr(next((part for part in scores if part is not None), None), "shape")
 
 
+def _refuse_code(metric: object) -> None:
+    if isinstance(metric, Metric) or callable(metric):
+        raise InputError(
+            "invalid_value",
+            "«metric» is a function, and no code is sent to a service. Name a metric, or work in "
+            "the library and upload the combiner.",
+            "metric",
+        )
+
+
 def _document_of(combiner: Any) -> Any:
     combiner = combiner.combiner if isinstance(combiner, FitResult) else combiner
     return combiner.to_dict() if isinstance(combiner, Combiner) else combiner
@@ -227,6 +266,13 @@ def _document_of(combiner: Any) -> Any:
 def _labels_of(answer: Record) -> NDArray[Any]:
     is_mixed = len(set(map(type, answer["classes"]))) > 1 and np.ndim(answer["labels"][0]) == 0
     return np.array(answer["labels"], dtype=object if is_mixed else None)
+
+
+def _probabilities_of(answer: Record) -> Floats:
+    if "probabilities" not in answer:
+        message = "This combiner predicts numbers, and gives no probabilities. Use predict."
+        raise InputError("wrong_problem", message, "combiner")
+    return _floats(answer["probabilities"])
 
 
 def _floats(values: object) -> Floats:

@@ -63,10 +63,11 @@ class Combiners(_Collection):
         """The report as a self-contained HTML page."""
         return self._connection.send("GET", f"{self._path_of(id, 'id')}/report").text
 
-    def export(self, id: str, format: str) -> bytes:
+    def export(self, id: str, format: str, *, missing: str | None = None) -> bytes:
         """The combiner as a `json`, `onnx`, `python` or `sql` file."""
         path = f"{self._path_of(id, 'id')}/export"
-        return self._connection.send("GET", path, query={"format": format}).content
+        query = {"format": format, "missing": missing}
+        return self._connection.send("GET", path, query=query).content
 
 
 class Aliases(_Collection):

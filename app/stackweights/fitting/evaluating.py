@@ -123,7 +123,8 @@ def run_evaluation(
     check_comparable(entrants)
     combiners = [entrant.combiner for entrant in entrants]
     rows = FreshRows(Fields(given, "", EVALUATE_FIELDS), combiners, limits)
-    data = rows.read_for(combiners[0])
+    first = rows.apply(combiners[0])
+    data = first.data
     metric = _choose_metric(rows.fields, combiners[0], rows.problem)
     metric.check(data)
     assessor, metrics = Assessor(data), reported_metrics(rows.problem, metric, data)
@@ -131,15 +132,16 @@ def run_evaluation(
         metrics = [one for one in metrics if not isinstance(one, RankingMetric)]
     trials, warnings = [], [*notices]
     for position, entrant in enumerate(entrants):
-        own = rows.read_for(entrant.combiner) if position else data
-        trials.append(assessor.trial(rows.predict(entrant.combiner, own)))
-        warnings += _warn_of_rows_seen(entrant, own)
+        applied = rows.apply(entrant.combiner) if position else first
+        trials.append(assessor.trial(applied.prediction))
+        warnings += [*applied.warnings, *_warn_of_rows_seen(entrant, applied.data)]
     scored = [assessor.score_all(metrics, trial) for trial in trials]
     if not all(math.isfinite(scores.get(metric.name, math.nan)) for scores in scored):
         message = f"These rows have no {metric.title}. Give more varied rows, or another «metric»."
         raise InputError("invalid_value", message, "metric")
     gains = paired_gains(assessor, metric, trials)
     models = model_changes(rows, combiners, metric)
+    warnings += drift_warnings(models, metric)
     return {
         "metric": metric.name,
         "higher_is_better": metric.higher_is_better,
@@ -150,7 +152,7 @@ def run_evaluation(
         ],
         "models": models,
         "verdict": judge([one.label for one in entrants], gains, metric, scored[0][metric.name]),
-        "warnings": [one.to_dict() for one in (*warnings, *drift_warnings(models, metric))],
+        "warnings": [one.to_dict() for one in dict.fromkeys(warnings)],
     }
 
 

@@ -1,31 +1,41 @@
 """Labelled rows, read for each saved combiner just as its predictions would read them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
 from stackweights.combiner.combiner import Combiner
-from stackweights.core.dataset import Dataset, Mask
-from stackweights.core.errors import InputError, show_all
+from stackweights.combiner.predicting import predict_checked, with_gaps_settled
+from stackweights.combiner.shift import find_shifts
+from stackweights.core.dataset import Dataset, Mask, Scores
+from stackweights.core.errors import InputError, Notice, show_all
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Prediction
 from stackweights.formulas.recipe import Recipe
+from stackweights.inputs.absences import MISSING, settle_absences
 from stackweights.inputs.arrays import named_columns
 from stackweights.inputs.row_fields import check_indexes_agree, dataset_of, refuse_names_for_values
 from stackweights.problems.choosing import problem_named
 
 
 @dataclass(frozen=True, eq=False)
-class _Wanting(Recipe):
-    """Makes a reader take these models, whether or not the formula uses them."""
+class Applied:
+    """`data` and `prediction` have the rows that count: those with a label and a weight."""
 
-    wanted: tuple[str, ...] = ()
+    data: Dataset
+    prediction: Prediction
+    warnings: list[Notice]
 
-    @property
+
+class _ReadingAll(Recipe):
+    """Makes a reader take every model, whether or not the formula uses it."""
+
+    @cached_property
     def consulted(self) -> Mask:
-        return np.isin(self.models, self.wanted)
+        return np.ones(len(self.models), dtype=bool)
 
 
 class FreshRows:
@@ -37,36 +47,35 @@ class FreshRows:
         refuse_names_for_values(given)
         _refuse_unnamed_scores(given.values["scores"], combiners)
         self.fields, self._limits = given, limits
-        self.problem = problem_named(combiners[0].problem)
-        self._labels = self.problem.read_labels(given, combiners[0]._recipe.target)
+        first = combiners[0]._recipe
+        self.problem = problem_named(first.target.problem)
+        by_default = "skip" if first.skips or "abstain" in given else "error"
+        of_labels = {"missing": given.choice("missing", MISSING, by_default), "abstain": None}
+        self._labelled = settle_absences(Fields({**given.values, **of_labels}, ""))[0]
+        self._labels = self.problem.read_labels(self._labelled, first.target)
 
-    def read_for(self, combiner: Combiner) -> Dataset:
-        return self._read(combiner._recipe)
+    def apply(self, combiner: Combiner) -> Applied:
+        recipe, given = with_gaps_settled(combiner._recipe, self.fields)
+        scores, warnings = self._read(given, recipe)
+        warnings += find_shifts(combiner._summaries, scores, recipe)
+        data = self._with_labels(scores, recipe)
+        return Applied(data, predict_checked(recipe, data.given), warnings)
 
-    def predict(self, combiner: Combiner, data: Dataset) -> Prediction:
-        with np.errstate(all="ignore"):
-            prediction = combiner._recipe.predict(data.given)
-        if not np.isfinite(prediction.values).all():
-            message = "A combiner's weights overflow on these scores. Fit it again."
-            raise InputError("invalid_combiner", message, "combiners")
-        return prediction
-
-    def read_models_of(self, combiner: Combiner) -> Dataset:
-        """Those of its models that were sent. One that it does not use is no cause for an error."""
-        recipe, scores = combiner._recipe, self.fields.values["scores"]
-        wanted = recipe.models
-        if isinstance(scores, Mapping):
-            required = set(recipe.required_models)
-            wanted = tuple(one for one in wanted if one in required or scores.get(one) is not None)
+    def models_of(self, combiner: Combiner) -> Dataset:
+        """Those that were sent. One that the combiner does not use is no cause for an error."""
+        recipe, given = with_gaps_settled(combiner._recipe, self.fields)
         parts = {part.name: getattr(recipe, part.name) for part in fields(recipe)}
         try:
-            data = self._read(_Wanting(**parts, wanted=wanted))
+            every = replace(_ReadingAll(**parts), skips=True)
+            scores, was_read = self._read(given, every)[0], every.consulted
         except InputError:
-            data, wanted = self._read(recipe), recipe.required_models
-        return data.select(np.flatnonzero(np.isin(recipe.models, wanted)))
+            scores, was_read = self._read(given, recipe)[0], recipe.consulted
+        data = self._with_labels(scores, recipe)
+        was_sent = was_read if data.present is None else was_read & data.present.any(axis=0)
+        return data.select(np.flatnonzero(was_sent))
 
-    def _read(self, recipe: Recipe) -> Dataset:
-        scores = self.problem.read_scores(self.fields, recipe, self._limits)
+    def _read(self, given: Fields, recipe: Recipe) -> tuple[Scores, list[Notice]]:
+        scores = self.problem.read_scores(given, recipe, self._limits)
         if len(scores) != len(self._labels):
             raise InputError(
                 "length_mismatch",
@@ -74,7 +83,11 @@ class FreshRows:
                 "Give one label for each row.",
                 "labels",
             )
-        return dataset_of(self.fields, scores, self._labels, recipe.models, recipe.target)
+        scores, warnings = self.problem.inspect_scores(scores, recipe)
+        return scores, list(warnings)
+
+    def _with_labels(self, scores: Scores, recipe: Recipe) -> Dataset:
+        return dataset_of(self._labelled, scores, self._labels, recipe.models, recipe.target)
 
 
 def _refuse_unnamed_scores(scores: object, combiners: Sequence[Combiner]) -> None:

@@ -20,7 +20,7 @@ _MOST_WARNINGS = 10
 class ModelChange(TypedDict):
     """`score_at_fit` is from the first combiner that has the model, if it knows this metric."""
 
-    score: float | None
+    score: float
     score_at_fit: float | None
     worse: bool
 
@@ -38,34 +38,31 @@ def model_changes(
 def _changes_of(
     rows: FreshRows, combiner: Combiner, metric: Metric, known: set[str]
 ) -> Iterator[tuple[str, ModelChange]]:
-    data, at_fit = rows.read_models_of(combiner), combiner._at_fit
+    data, at_fit = rows.models_of(combiner), combiner._at_fit
+    if not data.n_models:
+        return
     earlier = dict(zip(combiner.models, (at_fit and at_fit.scores_in(metric)) or (), strict=False))
     baselines = rows.problem.baselines(data, metric)
     for j, name in enumerate(data.models):
         if name in known:
             continue
-        change: ModelChange = {"score": None, "score_at_fit": earlier.get(name), "worse": False}
-        yield name, change
-        if data.present is not None and not data.present[:, j].any():
-            continue
         own = data if data.present is None else data.take(np.flatnonzero(data.present[:, j]))
-        assessor = Assessor(own)
-        trial = assessor.trial(baselines.alone(j, own))
-        if math.isfinite(score := assessor.score(metric, trial)):
-            change["score"] = score
-        if at_fit and (before := earlier.get(name)) is not None:
-            rows_before = at_fit.effective_rows
-            change["worse"] = has_worsened(metric, own, trial, before, rows_before, data.n_models)
+        trial = Assessor(own).trial(baselines.alone(j, own))
+        score, before, is_worse = metric.scorer(trial)(own.weights), earlier.get(name), False
+        if at_fit and before is not None:
+            is_worse = has_worsened(
+                metric, own, trial, before, at_fit.effective_rows, data.n_models
+            )
+        if math.isfinite(score):
+            yield name, {"score": score, "score_at_fit": before, "worse": is_worse}
 
 
 def drift_warnings(changes: Mapping[str, ModelChange], metric: Metric) -> Iterator[Notice]:
     """For the models that have lost the most."""
     worse = [
-        (name, before, now)
+        (name, before, change["score"])
         for name, change in changes.items()
-        if change["worse"]
-        and (before := change["score_at_fit"]) is not None
-        and (now := change["score"]) is not None
+        if change["worse"] and (before := change["score_at_fit"]) is not None
     ]
     for name, before, now in sorted(worse, key=lambda one: -abs(one[2] - one[1]))[:_MOST_WARNINGS]:
         yield Notice(

@@ -1,11 +1,13 @@
 """Names, aliases and uploads, over HTTP."""
 
+import contextlib
+import sqlite3
 import uuid
 from urllib.parse import quote
 
 import pytest
 
-from support.http import error_of, fit_body, metric
+from support.http import ASYNC, error_of, fit_body, metric
 from support.promotions import predict, upload, weighted
 
 
@@ -104,3 +106,19 @@ def test_an_error_has_its_template_for_a_caller_that_asks(server):
     error = response.json()["error"]
     assert error["template"] == "«combiner» is missing. Add it."
     assert error["message"] == "'combiner' is missing. Add it."
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_held_out_predictions_go_to_the_caller_and_are_kept_nowhere(server, name, keyed):
+    client, key = server.client, "held_out_predictions"
+    body = fit_body(name=name, evaluate=True, return_held_out=True)
+    headers = {"Idempotency-Key": name} if keyed else {}
+    answer = client.post("/fit-weights", json=body, headers=headers).json()
+    assert (answer["version"], len(answer[key]["probabilities"])) == (1, 60)
+    client.post("/combiners", json={"combiner": answer, "name": name}).raise_for_status()
+    assert client.get(f"/combiners/{name}@1").json() | {key: answer[key]} == answer
+    queued = client.post("/fit-weights", json=body, headers=ASYNC)
+    assert error_of(queued, 422)["field"] == "return_held_out"
+    with contextlib.closing(sqlite3.connect(server.database_url.split("///", 1)[1])) as database:
+        answers = "SELECT answer FROM combiners UNION ALL SELECT answer FROM jobs"
+        assert not any(key in (text or "") for (text,) in database.execute(answers))

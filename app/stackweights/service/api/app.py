@@ -12,6 +12,7 @@ from fastapi_offline import FastAPIOffline
 from stackweights.service.api import (
     aliases,
     combiners,
+    evaluations,
     fits,
     jobs,
     pages,
@@ -36,6 +37,7 @@ from stackweights.service.storage.schema import RELEASE
 _ROUTERS = (
     predictions.router,
     fits.router,
+    evaluations.router,
     combiners.router,
     aliases.router,
     jobs.router,

@@ -1,13 +1,14 @@
-"""`/jobs`: fits that were queued with `Prefer: respond-async`."""
+"""`/jobs`: fits and evaluations that were queued with `Prefer: respond-async`."""
 
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 
+from stackweights.fitting.evaluating import Evaluation
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService
 from stackweights.service.api.openapi import ErrorDetail
@@ -32,11 +33,11 @@ class JobState(BaseModel):
     attempts: int = Field(description="How often a worker has started it.")
     created_at: datetime
     finished_at: datetime | None
-    result: FitAnswer | None = Field(None, description="Once it has succeeded.")
+    result: FitAnswer | Evaluation | None = Field(None, description="Once it has succeeded.")
     error: JobError | None = Field(None, description="Once it has failed.")
 
 
-def job_document(job: jobs.Job, with_template: bool = False) -> dict[str, Any]:
+def job_document(job: jobs.Job, with_template: bool = False) -> dict[str, object]:
     document = asdict(job)
     if answer := document.pop("answer"):
         document["result"] = msgspec.Raw(answer)

@@ -13,7 +13,7 @@ from stackweights.service.api import examples, schemas
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import Service
 from stackweights.service.api.openapi import FILES, OPTIONS, documented_body, error_responses
-from stackweights.service.api.receiving import _receive_body as receive_body, while_connected
+from stackweights.service.api.receiving import receive_body, while_connected
 from stackweights.service.api.responses import json_response
 from stackweights.service.bodies.body import Body
 from stackweights.service.jobs import tasks

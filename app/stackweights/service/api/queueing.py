@@ -73,6 +73,7 @@ class _Work:
             job = await run_in_threadpool(
                 jobs.record_answer, database, operation, answer, idempotency
             )
+            return json_response(answer.for_caller(_outcome_of(job)))
         return json_response(_outcome_of(job))
 
     async def _idempotency(self, operation: str) -> jobs.Idempotency | None:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 _SIZE_ADVICE = "An .npz file is smaller than JSON; or send fewer rows, or raise the limit."
 
 
-async def _receive_body(request: Request, service: CurrentService) -> AsyncIterator[Body]:
+async def receive_body(request: Request, service: CurrentService) -> AsyncIterator[Body]:
     encoding = _content_encoding(request)
     limits = service.limits
     declared = int(request.headers.get("content-length", 0))
@@ -32,7 +32,7 @@ async def _receive_body(request: Request, service: CurrentService) -> AsyncItera
         yield spool.finish(request.headers.get("content-type", ""), encoding)
 
 
-RequestBody = Annotated[Body, Depends(_receive_body)]
+RequestBody = Annotated[Body, Depends(receive_body)]
 
 
 async def _receive_fields(

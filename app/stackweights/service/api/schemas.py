@@ -15,6 +15,7 @@ Label = str | int | float | bool
 _Rows = list[list[float | None]]
 _Labels = list[Label | None] | list[list[int]]
 _Scores = list[_Rows] | _Rows | dict[str, _Rows | list[Label | None] | None] | list[dict[str, Any]]
+_Missing = Literal["error", "skip"]
 _Layout = Annotated[str, Field(json_schema_extra={"enum": [*LAYOUTS]})]
 
 
@@ -62,6 +63,7 @@ class FitAnswer(BaseModel):
     version: int | None = _optional("Its number under that name.")
     combiner: Combiner
     report: Report | NoReport
+    held_out_predictions: dict[str, Any] | None = _optional("With `return_held_out`; not stored.")
     warnings: list[Notice]
 
 
@@ -75,6 +77,8 @@ class PredictBody(_Closed):
         None, ge=0, le=1, description="For two classes: overrides the combiner's decision rule."
     )
     layout: _Layout | None = None
+    missing: _Missing | None = _optional("With `skip`, any model may be null or left out.")
+    abstain: Label | None = _optional("A value that means no score.")
 
 
 class Prediction(BaseModel):
@@ -86,6 +90,7 @@ class Prediction(BaseModel):
     predictions: list[float] | list[list[float]] | None = _optional("Or `[sample][level]`.")
     levels: list[float] | None = None
     ids: list[Label | None] | None = _optional("For uploaded files: their id column, if any.")
+    fallback_rows: list[int] | None = _optional("With `skip`: the rows that got the base rate.")
     warnings: list[Notice]
     id: str | None = Field(description="The stored combiner that served it.")
     name: str | None = None
@@ -104,6 +109,6 @@ class EvaluateBody(_Closed):
     sample_weight: list[float] | None = None
     groups: list[Label] | None = _optional("The intervals take each group as one unit.")
     time: list[float | str] | None = _optional("The intervals allow for errors that come in runs.")
-    missing: Literal["error", "skip"] | None = _optional("As in a fit.")
+    missing: _Missing | None = _optional("As in a fit.")
     abstain: Label | None = _optional("As in a fit.")
     layout: _Layout | None = None

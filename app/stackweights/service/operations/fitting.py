@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import cast
 
+from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.evaluation.report import Report
@@ -45,7 +46,19 @@ def fit(
         result, id=stored_id, report=cast(Report, {**result.report, **extras})
     )
     summary = summarise(result, stored_id) if stored_id else None
-    return Answer(to_json(result.to_dict()), summary)
+    document = result.to_dict()
+    rows = document.pop("held_out_predictions", None)
+    return Answer(to_json(document), summary, rows and to_json({"held_out_predictions": rows}))
+
+
+def check_for_queue(request: FitRequest) -> None:
+    if request.options.return_held_out:
+        raise InputError(
+            "invalid_value",
+            "A job's answer is stored, and held-out predictions never are. Remove "
+            "«return_held_out», or wait for the fit instead of queueing it.",
+            "return_held_out",
+        )
 
 
 def summarise(result: FitResult, stored_id: str) -> Summary:

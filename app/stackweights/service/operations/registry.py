@@ -45,7 +45,7 @@ def read_fitted(given: Mapping[str, Any]) -> Answer:
         report = {"verdict": {"code": "not_evaluated", "message": _NO_REPORT}, "held_out": None}
         result = FitResult(None, Combiner.from_dict(document.values), cast(Report, report), [])
     stored_id = new_id()
-    result = replace(result, id=stored_id, name=name, version=None)
+    result = replace(result, id=stored_id, name=name, version=None, held_out_predictions=None)
     try:
         content = to_json(result.to_dict())
     except UnicodeEncodeError:

@@ -60,6 +60,13 @@ class Answer:
 
     json: bytes
     summary: Summary | None
+    # A JSON object of further members, which hold rows: they are sent, and kept nowhere.
+    unkept: bytes | None = None
+
+    def for_caller(self, kept: bytes) -> bytes:
+        if self.unkept is None:
+            return kept
+        return msgspec.json.encode(_MEMBERS.decode(kept) | _MEMBERS.decode(self.unkept))
 
 
 @dataclass(frozen=True)
@@ -85,9 +92,10 @@ def insert_combiner(connection: sa.Connection, summary: Summary, answer: bytes) 
 def save_answer(database: Database, answer: Answer) -> bytes:
     """Store it if it is to be stored. Returns what the caller gets."""
     if answer.summary is None:
-        return answer.json
+        return answer.for_caller(answer.json)
     with database.write() as connection:
-        return insert_combiner(connection, answer.summary, answer.json).answer
+        stored = insert_combiner(connection, answer.summary, answer.json)
+    return answer.for_caller(stored.answer)
 
 
 def load_stored(database: Database, reference: str, field: str = "combiner") -> Stored:
