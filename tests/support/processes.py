@@ -40,6 +40,7 @@ class Worker:
         self.settings = {**_DEFAULTS, **settings}
         self.database_url = self.settings["database_url"]
         self._log = folder / f"{uuid.uuid4().hex}.log"
+        self.started = time.perf_counter()
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 [*prefix, sys.executable, "-m", "stackweights", *self.arguments],
@@ -94,8 +95,8 @@ class Server(Worker):
 
     def __init__(self, folder, prefix=(), **settings):
         database_url = f"sqlite:///{folder / uuid.uuid4().hex}.db"
-        super().__init__(folder, prefix, **{"port": 0, "database_url": database_url, **settings})
         self.client = httpx.Client(timeout=300, trust_env=False)
+        super().__init__(folder, prefix, **{"port": 0, "database_url": database_url, **settings})
 
     def wait(self, warm=True):
         super().wait(warm)

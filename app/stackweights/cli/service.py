@@ -1,5 +1,8 @@
 """`serve`, `worker`, `migrate` and `keys`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -34,10 +37,22 @@ def serve(
     ] = None,
 ) -> None:
     """Run the HTTP service, after migrating and seeding its database."""
-    from stackweights.service.api import server
-    from stackweights.service.settings import load_settings
+    with _without_collecting():
+        from stackweights.service.api import server
+        from stackweights.service.settings import load_settings
 
     server.serve(load_settings(host=host, port=port))
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What imports make lives for ever, and searching it for garbage takes a tenth of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def worker() -> None:
