@@ -34,6 +34,8 @@ class _Server(uvicorn.Server):
             create_app(settings, database, self._stopping),
             http=Protocol,
             root_path=settings.root_path,
+            # Lookups watch Postgres's sockets, which Windows' default loop cannot.
+            loop="asyncio:SelectorEventLoop" if database.is_postgres else "auto",
             ws="none",
             lifespan="on",
             log_config=None,
