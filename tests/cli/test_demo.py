@@ -19,6 +19,7 @@ def test_the_demo_fits_over_http_and_leaves_nothing_behind(run, monkeypatch, tmp
     assert outcome.status == 0, outcome.err
     assert re.search(r"POST http://127\.0\.0\.1:\d+/fit-weights", outcome.out)
     assert re.search(r"^random_forest +0\.\d{3}", outcome.out, re.MULTILINE)
+    assert re.search(r"^test rows +rmse +mae\ncombiner +5\d\.", outcome.out, re.MULTILINE)
     rows = [line.rsplit(maxsplit=2) for line in outcome.out.splitlines()[-3:]]
     assert [row[0].split(" (")[0] for row in rows] == [
         "combiner",
