@@ -115,7 +115,7 @@ def with_error(values: list[tuple[str, float]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folds", type=int, default=10, help="folds of families")
-    parser.add_argument("--draws", type=int, default=5, help="of the observed algorithms")
+    parser.add_argument("--draws", type=int, default=3, help="of the observed algorithms")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stackweights.cli.fit_flags import option_flags
+from stackweights.core.documents import read_document
 from stackweights.core.errors import InputError, show
 
 
@@ -25,6 +26,8 @@ def _read(name: str, given: Any) -> Any:
         return given[0]
     if name == "orderings":
         return [_ordering(text) for text in given]
+    if name == "related":
+        return [read_document(text) if Path(text).is_file() else text for text in given]
     if flag.form in ("pairs", "repeated"):
         return _pairs(str(flag.name), given, _value if flag.form == "pairs" else str)
     if flag.form == "numbers":

@@ -52,7 +52,7 @@ def seek_guidance(
         if advice.report is None:
             why_unused = "no past task compares two of these models. Name their «algorithms»"
     is_used = advice.report is not None and advice.report["similarity"]["name"] != "uniform"
-    if is_used or not request.meta or options.name is not None:  # history keeps a named fit's
+    if is_used or not request.meta or options.name or options.learn:  # history keeps it
         return advice
     unused = Notice("meta_ignored", f"Nothing uses «meta» or «features», since {why_unused}.")
     return replace(advice, warnings=(*advice.warnings, unused))

@@ -178,6 +178,19 @@ class FitOptions(BaseModel):
         about("A service stores the fit as the next version of this name."),
         Flag("NAME", "text"),
     ] = None
+    learn: Annotated[
+        Switch | None,
+        about("Whether a service adds this fit to its history. Default: true with a `name`."),
+    ] = None
+    related: Annotated[
+        Any,
+        Documented(lambda: list[str | dict[str, Any]] | None),
+        about(
+            "Earlier fits to borrow from, as references or combiners. "
+            "Default with a `name`: the service's history."
+        ),
+        Flag("FIT", "repeated"),
+    ] = None
     seed: Annotated[
         Whole, about("Decides the validation splits.", ge=0, lt=2**63), Flag("N", "integer")
     ] = 0

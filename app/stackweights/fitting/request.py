@@ -104,6 +104,8 @@ def _read_options(fields: Fields) -> FitOptions:
     options = checked(FitOptions, small)
     if options.name is not None and check_name(options.name) and not options.store:
         fields.refuse("name", "A name is for a stored fit, and «store» is false. Remove one.")
+    if options.learn and not options.store:
+        fields.refuse("learn", "Only a stored fit is learned, and «store» is false. Remove one.")
     return options
 
 

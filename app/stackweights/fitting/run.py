@@ -19,7 +19,9 @@ from stackweights.evaluation.findings import assess_folds, not_assessed
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import HeldOutFindings, ModelEntry
 from stackweights.evaluation.validation import Fold, validate
-from stackweights.fitting.guidance import guided, seek_guidance
+from stackweights.fitting.borrowing.drawing import Drawing
+from stackweights.fitting.borrowing.lenders import PastSource
+from stackweights.fitting.guidance import guided
 from stackweights.fitting.held_out import HeldOutPredictions
 from stackweights.fitting.options import takes_fit_options
 from stackweights.fitting.outcome import outcome_warnings
@@ -52,6 +54,7 @@ def run_fit(
     request: FitRequest,
     *,
     prior: Callable[[], Prior] | None = None,
+    past: PastSource | None = None,
     progress: Progress | None = None,
     threads: Callable[[], int] | None = None,
 ) -> FitResult:
@@ -59,7 +62,7 @@ def run_fit(
     with thread_budget(threads):
         if not request.data.n_rows:
             return _result_without_labels(request)
-        return _Fit(request, prior, progress or _ignore_progress).result()
+        return _Fit(request, Drawing(request, prior, past), progress or _ignore_progress).result()
 
 
 def _ignore_progress(share: float, stage: str) -> None:
@@ -69,9 +72,7 @@ def _ignore_progress(share: float, stage: str) -> None:
 class _Fit:
     """Fits on all rows when it is made. `result` then validates and reports."""
 
-    def __init__(
-        self, request: FitRequest, prior: Callable[[], Prior] | None, progress: Progress
-    ) -> None:
+    def __init__(self, request: FitRequest, history: Drawing, progress: Progress) -> None:
         self.request, self.progress = request, progress
         self.data = data = request.data
         metric, budget = request.metric, request.budget
@@ -81,7 +82,7 @@ class _Fit:
         affordable = budget.affordable(self.screening.varying)
         self.best_model = best_model(self.own_scores, metric, affordable)
         progress(0.0, "fitting")
-        self.guidance = guidance = seek_guidance(request, prior)
+        self.history, guidance = history, history.advice
         context = FitContext(metric, request.options.seed, guidance.orderings, guidance.strengths)
         self.learner = _learner(request, self.screening, guidance, context)
         self.chosen = list(self.learner.choose_models(data))
@@ -89,16 +90,17 @@ class _Fit:
 
     def result(self) -> FitResult:
         request, data = self.request, self.data
+        folds = self._validate()
+        self.fitted = self.history.with_loan(self.fitted, self.learner, folds, self.chosen)
         importance = _importance(self.fitted, data)
         gaps = self.baselines.for_outages(self.fitted, importance, self.screening.varying)
         fitted = replace(self.fitted, gaps=gaps)
-        folds = self._validate()
         findings = self._assess(folds, importance)
         losses = losses_without(data, folds, request.metric, importance, gaps) if folds else {}
         models = self._describe_models(findings, losses)
         report = write_report(request, self.baselines, fitted, importance, findings, models)
-        report["best_model"], report["prior"] = data.models[self.best_model], self.guidance.report
-        warnings = [*request.warnings, *self.screening.warnings, *self.guidance.warnings]
+        report["best_model"], report["prior"] = data.models[self.best_model], self.history.report
+        warnings = [*request.warnings, *self.screening.warnings, *self.history.warnings]
         warnings += [*self.baselines.warnings(fitted), *outcome_warnings(request, fitted, findings)]
         self.progress(1.0, "done")
         return FitResult(
@@ -154,7 +156,7 @@ class _Fit:
                 "coverage": coverage[j],
                 "loss_without": losses.get(j),
                 "score_if_down": whole + metric.as_loss(losses[j]) if j in losses else None,
-                "algorithm": self.guidance.algorithms.get(name),
+                "algorithm": self.history.advice.algorithms.get(name),
                 "unused": explain_unused(self.request, self.screening, j, used, self.chosen),
             }
             for j, name in enumerate(self.data.models)

@@ -1,6 +1,6 @@
 """What the prior answers. These are plain dicts to callers, and schemas in OpenAPI."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -46,8 +46,41 @@ class _Findings(TypedDict):
     ]
 
 
+WhyUnused = Literal["rows_disagree", "no_shared_models", "other_target", "rows_seen_in_fit"]
+
+
+class LenderEntry(TypedDict):
+    combiner: Annotated[str, Field(description="Its reference, its id or its place in `related`.")]
+    shared_models: list[str]
+    trust: Annotated[float, Field(description="Its share in the new combiner.")]
+    unused: WhyUnused | None
+
+
+class LoanGain(TypedDict):
+    """A loss on held-out rows, each mixed by the trust that the other rows give."""
+
+    metric: str
+    without_loan: float
+    with_loan: float
+
+
+class Borrowing(TypedDict):
+    lenders: list[LenderEntry]
+    trust: Annotated[float, Field(description="Their share in all; the rest is the fit's own.")]
+    gain: LoanGain | None
+    held_out: Annotated[
+        Literal["without_loan"],
+        Field(description="The report's held-out scores are those of the fit's own share alone."),
+    ]
+
+
 class PriorReport(_Findings):
     """What a fit drew from history."""
+
+    learned_fits: NotRequired[
+        Annotated[list[str], Field(description="Those that counted in the orderings.")]
+    ]
+    borrowed: NotRequired[Borrowing]
 
 
 class Triple(TypedDict):

@@ -22,6 +22,7 @@ from stackweights.prior.tasks import (
 MOST_RESULTS = 1_000
 MOST_ORDERED = 200  # algorithms in a task that has orderings, which are closed under transitivity
 _MOST_METRICS = 20
+_LONGEST_REFERENCE = LONGEST_NAME + 10  # with @ and a version
 _LARGEST_SCORE = 1e100
 _UNNAMED_METRIC = "score"
 _MEASUREMENT_FIELDS = ("metric", "higher_is_better", "results")
@@ -35,7 +36,9 @@ def parse_task(values: Any, where: str = "") -> tuple[Task, list[Notice]]:
     """Check a task from a user. `where` is its path in the request."""
     given = Fields(values, where, TASK_FIELDS)
     given.require("name")
-    name = check_name(given.text("name", ""), given.path("name"))
+    learned = given.flag("learned", False)
+    longest = _LONGEST_REFERENCE if learned else LONGEST_NAME
+    name = check_name(given.text("name", ""), given.path("name"), longest)
     if name in {"import", "export"} or {".", ".."}.intersection(name.split("/")):
         given.refuse("name", "It cannot follow /tasks/ in a URL. Choose another.")
     warnings: list[Notice] = []
@@ -60,16 +63,16 @@ def parse_task(values: Any, where: str = "") -> tuple[Task, list[Notice]]:
         orderings=tuple(_ordering(one) for one in given.records("orderings", ("better", "worse"))),
         other_metrics=tuple(others),
         problem=read_problem(given) or problem_of(meta) or "classification",
-        learned=given.flag("learned", False),
+        learned=learned,
     )
     _check_comparisons(task, given)
     return task, warnings
 
 
-def check_name(text: str, field: str) -> str:
+def check_name(text: str, field: str, longest: int = LONGEST_NAME) -> str:
     name = check_text(text, field).strip()
-    if not 0 < len(name) <= LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
-        message = f"'{field}' has {show(text)}. Use 1 to {LONGEST_NAME} characters on one line."
+    if not 0 < len(name) <= longest or re.search(r"[\x00-\x1f\x7f]", name):
+        message = f"'{field}' has {show(text)}. Use 1 to {longest} characters on one line."
         raise InputError("invalid_value", message, field)
     return name
 

@@ -118,7 +118,7 @@ def test_observed_scores_in_a_query_a_body_or_a_form(server):
     expected = ok(client.post("/soi", json=asked))
     assert expected["try_next"] == soi(**asked)["try_next"] != soi()["try_next"]
     assert ok(client.get("/soi?observed=rf:0.81,lr:0.79&domain=medicine&learned=true")) == expected
-    table = "x,target\n" + "".join(f"{i % 7}.5,{i * i}\n" for i in range(60))
+    table = "x,target\n" + "".join(f"{i % 7}.5,{i * i / 7}\n" for i in range(60))
     form = {"observed": "rf:3.1,lr:40"}
     uploaded = ok(client.post("/soi", files={"file": ("data.csv", table)}, data=form))
     assert uploaded["orderings"][0]["metric"] == "rmse"

@@ -1,6 +1,7 @@
 """Questions to the stored corpus, and the describing of tables for them."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from stackweights.core.errors import Notice
@@ -12,13 +13,14 @@ from stackweights.prior.queries import answer_similarity, list_algorithms
 from stackweights.prior.question import SOI_FIELDS, read_meta
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.database import Database
+from stackweights.service.storage.learned import learned_tasks
 
 
 def order_algorithms(
     database: Database, fields: Mapping[str, Any], warnings: Sequence[Notice] = ()
 ) -> SoiAnswer:
     """`warnings` are those of reading the fields."""
-    answer = answer_soi(load_prior(database), fields)
+    answer = answer_soi(load_prior(database), fields, partial(learned_tasks, database))
     answer["warnings"][:0] = [warning.to_dict() for warning in warnings]
     return answer
 

@@ -12,6 +12,7 @@ from stackweights.prior.task_fields import parse_task
 from stackweights.service.storage import corpus_tasks
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.database import Database
+from stackweights.service.storage.learned import learned_tasks
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,12 @@ class Training:
 
 
 def list_tasks(database: Database, family: str | None, domain: str | None) -> list[Task]:
-    """By name. None stands for any family or domain."""
-    return load_prior(database).select(family, domain)
+    """By name, with the learned fits whose names are free. None stands for any."""
+    prior = load_prior(database)
+    taken = {task.name for task in prior.tasks}
+    learned = learned_tasks(database, family) if domain is None else []
+    tasks = prior.select(family, domain) + [task for task in learned if task.name not in taken]
+    return sorted(tasks, key=lambda task: task.name)
 
 
 def add_task(database: Database, fields: Mapping[str, Any]) -> Saved:

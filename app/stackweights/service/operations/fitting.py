@@ -12,7 +12,8 @@ from stackweights.fitting.request import FitRequest, parse_request
 from stackweights.fitting.result import FitResult
 from stackweights.fitting.run import run_fit
 from stackweights.service.operations.documents import Submission, to_json
-from stackweights.service.storage.combiners import Answer, Summary
+from stackweights.service.operations.history import find_past, lesson_of
+from stackweights.service.storage.combiners import Answer, Learned, Summary
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.database import Database
 from stackweights.service.storage.tables import new_id
@@ -39,13 +40,19 @@ def fit(
 ) -> Answer:
     """Stores nothing: the caller does, in one transaction with whatever else it must record."""
     result = run_fit(
-        request, prior=lambda: load_prior(database), progress=progress, threads=threads
+        request,
+        prior=lambda: load_prior(database),
+        past=lambda request: find_past(database, request),
+        progress=progress,
+        threads=threads,
     )
     stored_id = new_id() if request.options.store else None
     result = dataclasses.replace(
         result, id=stored_id, report=cast(Report, {**result.report, **extras})
     )
     summary = summarise(result, stored_id) if stored_id else None
+    if summary and (lesson := lesson_of(request, result)):
+        summary = Learned(**vars(summary), lesson=lesson)
     document = result.to_dict()
     rows = document.pop("held_out_predictions", None)
     return Answer(to_json(document), summary, rows and to_json({"held_out_predictions": rows}))

@@ -1,7 +1,7 @@
 """Stored combiners: the answer of each fit, never its scores."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Generic, TypeVar
 
@@ -12,6 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from stackweights.core.errors import ConflictError, show, show_all
 from stackweights.core.references import Reference, is_name
 from stackweights.service.storage.database import Database, current_time
+from stackweights.service.storage.learned import Lesson, insert_lesson
 from stackweights.service.storage.references import not_found, referred_to
 from stackweights.service.storage.tables import aliases, combiners, names
 
@@ -46,6 +47,13 @@ class Listed(Summary):
     version: int | None
     aliases: list[str]
     created_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned(Summary):
+    """Of a fit that also joins the history."""
+
+    lesson: Lesson
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,10 @@ def insert_combiner(connection: sa.Connection, summary: Summary, answer: bytes) 
         stamp = {"id": summary.id, "name": summary.name, "version": version}
         answer = msgspec.json.encode({**stamp, **_MEMBERS.decode(answer), **stamp})
     row = {"version": version, "created_at": current_time(connection), "answer": answer.decode()}
-    connection.execute(combiners.insert(), asdict(summary) | row)
+    row |= {column.name: getattr(summary, column.name) for column in fields(Summary)}
+    connection.execute(combiners.insert(), row)
+    if isinstance(summary, Learned):
+        insert_lesson(connection, summary.lesson, summary.id, summary.name, version)
     return Stored(summary.id, summary.name, version, answer)
 
 

@@ -38,6 +38,29 @@ corpus_state = sa.Table(
 # What was seeded once is never seeded again, whatever became of it.
 corpus_seeds = sa.Table("corpus_seeds", metadata, sa.Column("key", sa.Text, primary_key=True))
 
+# Apart from the corpus, so that learning a fit makes no process reload that.
+learned_fits = sa.Table(
+    "learned_fits",
+    metadata,
+    sa.Column("combiner_id", sa.ForeignKey("combiners.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, index=True, unique=True),
+    sa.Column("family", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("digest", sa.String(16), nullable=False),
+    sa.Column("task", sa.Text, nullable=False),
+    sa.Index("ix_learned_fits_family_version", "family", "version"),
+)
+
+# Finds the families that have a model without reading the others. `model` digests its name.
+learned_models = sa.Table(
+    "learned_models",
+    metadata,
+    sa.Column("family", sa.Text, primary_key=True),
+    sa.Column("model", sa.String(16), primary_key=True),
+    sa.Column("learned_at", UtcTime, nullable=False),
+    sa.Index("ix_learned_models_model_learned_at", "model", "learned_at"),
+)
+
 
 def count_change(connection: sa.Connection) -> None:
     """Start a change. The row's lock makes other writers wait until this one ends."""

@@ -1,18 +1,20 @@
-"""Adding, replacing and deleting the corpus's tasks."""
+"""Adding, replacing and deleting tasks by name. A learned fit answers to a name that is free."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 import sqlalchemy as sa
 
-from stackweights.core.errors import ConflictError, InputError, NotFoundError, show, show_all
+from stackweights.core.errors import ConflictError, NotFoundError, show, show_all
 from stackweights.prior.corpus import is_superseded
-from stackweights.prior.task_fields import check_name
 from stackweights.prior.tasks import Task
-from stackweights.service.storage.corpus_tables import changing_corpus, corpus_tasks
+from stackweights.service.storage.corpus_tables import changing_corpus, corpus_tasks, learned_fits
 from stackweights.service.storage.database import Database
+from stackweights.service.storage.learned import has_text
 
 OnConflict = Literal["error", "replace", "skip"]
+
+_TABLES = (corpus_tasks, learned_fits)
 
 
 def insert_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
@@ -23,19 +25,20 @@ def insert_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
 
 def replace_tasks(connection: sa.Connection, tasks: Sequence[Task]) -> None:
     if tasks:
-        doomed = corpus_tasks.delete().where(corpus_tasks.c.name == sa.bindparam("old"))
-        connection.execute(doomed, [{"old": task.name} for task in tasks])
+        for table in _TABLES:
+            doomed = table.delete().where(table.c.name == sa.bindparam("old"))
+            connection.execute(doomed, [{"old": task.name} for task in tasks])
         insert_tasks(connection, tasks)
 
 
-def stored_digests(connection: sa.Connection) -> dict[str, str]:
-    rows = connection.execute(sa.select(corpus_tasks.c.name, corpus_tasks.c.digest))
+def stored_digests(connection: sa.Connection, table: sa.Table = corpus_tasks) -> dict[str, str]:
+    rows = connection.execute(sa.select(table.c.name, table.c.digest))
     return {row.name: row.digest for row in rows}
 
 
 def load_task(database: Database, name: str) -> Task:
     with database.read() as connection:
-        text = connection.scalar(sa.select(corpus_tasks.c.task).where(_is_named(name)))
+        text = _find(connection, name)
     if text is None:
         raise _not_found(name)
     return Task.from_json(text)
@@ -43,7 +46,7 @@ def load_task(database: Database, name: str) -> Task:
 
 def add_task(database: Database, task: Task) -> None:
     with changing_corpus(database) as connection:
-        if connection.scalar(sa.select(corpus_tasks.c.name).where(_is_named(task.name))):
+        if _find(connection, task.name):
             fix = "Rename this one, or replace that (PUT, replace=True or --replace)."
             message = f"A task is already named {show(task.name)}. {fix}"
             raise ConflictError("task_exists", message, "name")
@@ -53,16 +56,16 @@ def add_task(database: Database, task: Task) -> None:
 def put_task(database: Database, task: Task) -> bool:
     """Store a task under its name, and say whether it replaced another."""
     with changing_corpus(database) as connection:
-        replaced = connection.execute(corpus_tasks.delete().where(_is_named(task.name))).rowcount
+        replaced = _delete(connection, task.name)
         insert_tasks(connection, [task])
-    return bool(replaced)
+    return replaced
 
 
 def delete_tasks(database: Database, names: Sequence[str]) -> None:
     """Delete all of them or, if one is not stored, none."""
     with changing_corpus(database) as connection:
         for name in dict.fromkeys(names):
-            if not connection.execute(corpus_tasks.delete().where(_is_named(name))).rowcount:
+            if not _delete(connection, name):
                 raise _not_found(name)
 
 
@@ -77,7 +80,7 @@ def import_tasks(
     An identical task is no conflict, nor is an earlier release's edition of a shipped one.
     """
     with changing_corpus(database) as connection:
-        stored = stored_digests(connection)
+        stored = stored_digests(connection, learned_fits) | stored_digests(connection)
         new = [task for task in tasks if task.name not in stored]
         differing = [
             task
@@ -103,12 +106,15 @@ def import_tasks(
     }
 
 
-def _is_named(name: str) -> sa.ColumnElement[bool]:
-    """Text that no task can be named, which a driver might refuse, matches nothing."""
-    try:
-        return corpus_tasks.c.name == check_name(name, "name")
-    except InputError:
-        return sa.false()
+def _find(connection: sa.Connection, name: str) -> str | None:
+    queries = (sa.select(table.c.task).where(has_text(table.c.name, name)) for table in _TABLES)
+    return next(filter(None, map(connection.scalar, queries)), None)
+
+
+def _delete(connection: sa.Connection, name: str) -> bool:
+    """Only the task that the name now answers with."""
+    deletions = (table.delete().where(has_text(table.c.name, name)) for table in _TABLES)
+    return any(connection.execute(deletion).rowcount for deletion in deletions)
 
 
 def _not_found(name: str) -> NotFoundError:

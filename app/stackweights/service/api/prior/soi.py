@@ -145,7 +145,11 @@ async def post_soi(request: Request, body: RequestBody, service: CurrentService)
             return json_response(await run_in_threadpool(order_algorithms, database, fields))
     reading = service.readers.run(work.read_question, body, service.limits)
     reduced, warnings = await while_connected(request, reading)
-    return json_response(await run_in_threadpool(order_algorithms, database, reduced, warnings))
+    answer = await run_in_threadpool(order_algorithms, database, reduced, warnings)
+    for written, notice in zip(answer["warnings"], warnings, strict=False):
+        # Only an upload has such warnings. With the template, a page can name its own controls.
+        written["template"] = notice.worded("«{}»".format)
+    return json_response(answer)
 
 
 @router.get(

@@ -59,7 +59,7 @@ class TaskContent(Measurement):
 
 
 class NamedTask(TaskContent):
-    name: str = Field(min_length=1, max_length=200)
+    name: str = Field(min_length=1, description="At most 200 characters.")
 
 
 class SavedTask(NamedTask):

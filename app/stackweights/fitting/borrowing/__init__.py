@@ -1,0 +1,1 @@
+"""Starting from earlier fits that share models with this one."""
