@@ -15,7 +15,8 @@ _SAMPLE_CELLS = 50_000
 _DOUBT_ROWS = 250
 _MOST_MODELS = 64
 _FEWEST_ROWS = 10
-_FLOOR = 0.01
+_FLOOR = 0.05
+_SHARE_FLOOR = 0.2  # of an equal share, where that is less
 _SWEEPS = 4
 _LEAST_NOISE = 1e-3  # of a model's variance, so that a twin is not trusted without limit
 # The estimate of a model with less of the weight than this moves the result too little to matter.
@@ -40,23 +41,29 @@ def fit_filling(data: Dataset, among: Sequence[int] | Indices | None = None) -> 
     if len(columns) < 2:
         return None
     sample = data.thinned(_SAMPLE_CELLS * data.n_models // len(columns), 500).select(columns)
-    floor = min(_FLOOR, 0.2 / data.n_classes)
+    floor = min(_FLOOR, _SHARE_FLOOR / data.n_classes)
     present = np.ones((sample.n_rows, len(columns))) if sample.present is None else sample.present
     mass = present * sample.weights[:, None]
     logs = centred_logs(sample.given, floor).transpose(1, 0, 2)
     means = (mass.T[:, None] @ logs)[:, 0] / np.maximum(mass.sum(axis=0), 1e-300)[:, None]
     deviations = ((logs - means[:, None]) * np.sqrt(mass.T)[:, :, None]).reshape(len(columns), -1)
+    # Each pair's spreads come from the rows that it shares. From all of a model's rows, they
+    # would blur the small differences among close models, which are what the estimate rests on.
+    squares = np.square(deviations).reshape(len(columns), sample.n_rows, -1).sum(axis=2) @ present
+    correlation = deviations @ deviations.T / np.sqrt(np.maximum(squares * squares.T, 1e-300))
     # A pair that shares few rows is shrunk toward no correlation.
-    shared = mass.T @ present + 1 / sample.effective_rows
-    covariance = deviations @ deviations.T / (shared * data.n_classes)
-    return Filling(columns, means, *_factorise(covariance), floor)
+    shared = sample.effective_rows * (mass.T @ present)
+    loadings, noise = _factorise(correlation * shared / (shared + 1))
+    variances = np.diag(squares) / np.maximum(mass.sum(axis=0), 1e-300) / data.n_classes
+    variances = np.maximum(variances, 1e-100)
+    return Filling(columns, means, loadings * np.sqrt(variances)[:, None], noise * variances, floor)
 
 
-def _factorise(covariance: Floats) -> tuple[Floats, Floats]:
+def _factorise(correlation: Floats) -> tuple[Floats, Floats]:
     """[C, R] loadings and [C] noise, by a few rounds of maximum-likelihood factor analysis."""
-    spreads = np.sqrt(np.maximum(np.diag(covariance), 1e-100))
+    np.fill_diagonal(correlation, 1.0)
     # Pairs are measured on different rows, so their correlations may contradict each other.
-    sizes, axes = np.linalg.eigh(covariance / np.outer(spreads, spreads))
+    sizes, axes = np.linalg.eigh(correlation)
     sizes = np.maximum(sizes, max(_LEAST_NOISE, -2 * sizes[0]))
     correlation = (axes * sizes) @ axes.T
     noise = 0.7 / np.diag((axes / sizes) @ axes.T)
@@ -68,7 +75,7 @@ def _factorise(covariance: Floats) -> tuple[Floats, Floats]:
         noise = np.maximum(np.diag(correlation) - (loadings**2).sum(axis=1), _LEAST_NOISE)
     # An axis has no sign of its own; fixing one keeps the document the same on every machine.
     loadings *= np.where((loadings**3).sum(axis=0) < 0, -1, 1)
-    return loadings * spreads[:, None], noise * spreads**2
+    return loadings, noise
 
 
 def with_doubts(gaps: Gaps, formula: Formula, data: Dataset, importance: Floats) -> Gaps:
