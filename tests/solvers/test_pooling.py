@@ -144,3 +144,18 @@ def test_the_correction_matches_cvxpy_and_bounds_its_error(kind, n_classes, cros
     assert found.value == pytest.approx(best, rel=1e-5, abs=1e-7)
     assert found.gap <= 1e-7
     assert 0 <= early.value - found.value <= early.gap
+
+
+@pytest.mark.parametrize(("n_classes", "offset_ridge"), [(3, 0.5), (30, 40.0)])
+def test_the_log_pool_with_coupled_weights_matches_cvxpy(n_classes, offset_ridge):
+    scores, labels, counts = problem("weighted", n_classes)
+    logs, centre = np.log(scores).transpose(1, 2, 0), np.full(4, 0.3)
+    ridge, middle = 5 * np.eye(4) - 1, np.linspace(-1, 1, n_classes)
+    pool = LogPool(logs, labels, centre, ridge, offset_ridge, middle)
+    weights, offsets = cp.Variable(4, nonneg=True), cp.Variable((1, n_classes))
+    logits = sum(weights[j] * logs[j].T for j in range(4)) + np.ones((90, 1)) @ offsets
+    penalty = cp.quad_form(weights - centre, ridge) + offset_ridge * cp.sum_squares(
+        offsets - middle[None]
+    )
+    best = solve(conic_loss(logits, labels, counts) + penalty)
+    assert pool.solve(counts, pool.start(), 1e-9).value == pytest.approx(best, rel=1e-6)

@@ -1,11 +1,17 @@
 """Which models a fit may use, and why any model ends without weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from stackweights.core.dataset import Dataset
 from stackweights.core.errors import InputError, Notice, show, show_all, word
 from stackweights.evaluation.report import Unused
 from stackweights.fitting.request import FitRequest
 from stackweights.inputs.checks import find_constant_models, find_duplicate_models
+
+_POOL_CROWDS = ("auto", "dawid_skene")
+_VOTES_TO_JUDGE = 30
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,10 @@ class Screening:
 
 def screen_models(request: FitRequest) -> Screening:
     data, method, budget = request.data, request.method, request.budget
-    constant = find_constant_models(data)
+    unjudged: set[int] = set()
+    if method.name in _POOL_CROWDS:
+        data, unjudged = _with_unlabelled(data), _newcomers(data)
+    constant = [j for j in find_constant_models(data) if j not in unjudged]
     warnings = []
     if constant:
         stays = method.needs_all_models or len(constant) == data.n_models
@@ -28,7 +37,8 @@ def screen_models(request: FitRequest) -> Screening:
         warnings.append(Notice("constant_model", message))
         constant = [] if stays else constant
     varying = sorted(set(range(data.n_models)) - set(constant))
-    duplicates = [twins for twins in find_duplicate_models(data) if twins[0] in varying]
+    judged = set(varying) - unjudged
+    duplicates = [twins for twins in find_duplicate_models(data) if twins[0] in judged]
     spare: set[int] = set()
     for twins in duplicates:
         kept = min(twins, key=lambda j: budget.costs[j])
@@ -44,6 +54,20 @@ def screen_models(request: FitRequest) -> Screening:
         raise InputError("invalid_value", message, "max_cost")
     twin_of = {j: twins for twins in duplicates for j in twins}
     return Screening(varying, candidates, twin_of, tuple(warnings))
+
+
+def _with_unlabelled(data: Dataset) -> Dataset:
+    """For comparing scores only."""
+    if data.unlabelled is None:
+        return data
+    return replace(data, scores=np.concatenate([data.scores, data.unlabelled.values]))
+
+
+def _newcomers(data: Dataset) -> set[int]:
+    """In a crowd, voters with few votes look alike by chance, and count as typical ones."""
+    if data.present is None or np.median(data.weights @ data.present) > 0.5:
+        return set()
+    return set(np.flatnonzero(data.present.sum(axis=0) < _VOTES_TO_JUDGE).tolist())
 
 
 def explain_unused(

@@ -1,7 +1,9 @@
 """The formula of the kind `blend`: a weighted mean of calibrated pools of the models."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import fields as fields_of
+from functools import cached_property, reduce
 from operator import add
 from typing import Any, ClassVar, Self
 
@@ -10,107 +12,15 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
 from stackweights.core.probabilities import softmax, to_probabilities
-from stackweights.core.scaling import LARGEST, Scaling, read_bounded
+from stackweights.core.scaling import Scaling, read_bounded
 from stackweights.core.target import Target
-from stackweights.formulas.formula import FORMULAS, Formula, spread_out
-from stackweights.formulas.graph import (
-    SAFE_EXPONENT,
-    Node,
-    constant,
-    log,
-)
-from stackweights.formulas.graph_scores import (
-    GivenScores,
-    softmax_of,
-)
-from stackweights.formulas.linear import LinearFormula
+from stackweights.formulas.formula import FORMULAS, Formula
+from stackweights.formulas.graph import CLASSES, SAFE_EXPONENT, Node, constant, log, where
+from stackweights.formulas.graph_scores import GivenScores, softmax_of
+from stackweights.formulas.terms import AbsenceTerm, LinearTerm, LogTerm, Term, VoteTerm
 
-
-def sharpen(probabilities: Floats, exponents: Floats, floor: float) -> Floats:
-    """[n, M, N] each model's probabilities raised to its exponent, and normalised again."""
-    return softmax(exponents[:, None] * np.log(floor + probabilities))
-
-
-@dataclass(frozen=True, eq=False)
-class LinearTerm:
-    """`power · log(floor + Σ_j weights[j] · q[j, k])`, where `q` is `sharpen(p)`."""
-
-    weights: Floats  # [M] not negative
-    exponents: Floats  # [M]
-    floor: float
-    power: float
-
-    def apply(self, probabilities: Floats) -> Floats:
-        used = np.flatnonzero(self.weights)
-        sharpened = sharpen(probabilities.take(used, axis=1), self.exponents[used], self.floor)
-        return np.asarray(self.power * np.log(self.floor + self.weights[used] @ sharpened))
-
-    def used(self) -> Mask:
-        return np.asarray(self.power * self.weights != 0)
-
-    def class_weights(self, n_classes: int) -> Floats:
-        return np.outer(self.power * self.weights, np.ones(n_classes))
-
-    def widen(self, columns: Indices, n_models: int) -> Self:
-        return replace(
-            self,
-            weights=spread_out(self.weights, columns, n_models),
-            exponents=spread_out(self.exponents, columns, n_models, fill=1.0),
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "weights": self.weights.tolist(),
-            "exponents": self.exponents.tolist(),
-            "floor": float(self.floor),
-            "power": float(self.power),
-        }
-
-    @classmethod
-    def from_fields(cls, fields: Fields, n_models: int) -> Self:
-        fields.require("floor", "power")
-        weights = read_bounded(fields, "weights", (n_models,))
-        if (weights < 0).any():
-            fields.refuse("weights", "A linear pool's weights cannot be negative.")
-        return cls(
-            weights,
-            read_bounded(fields, "exponents", (n_models,)),
-            fields.number("floor", 1.0, above=0, maximum=1),
-            fields.number("power", 1.0, minimum=-LARGEST, maximum=LARGEST),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class LogTerm:
-    """A linear combiner of type 2 or 3 on `log(floor + p)`."""
-
-    weights: Floats  # [M, N] or [N, M, N]
-    floor: float
-
-    def apply(self, probabilities: Floats) -> Floats:
-        return LinearFormula(self.weights).class_scores(np.log(self.floor + probabilities))
-
-    def used(self) -> Mask:
-        return LinearFormula(self.weights).used()
-
-    def class_weights(self, n_classes: int) -> Floats:
-        if self.weights.ndim == 2:
-            return self.weights
-        own = np.einsum("kjk->jk", self.weights)
-        return np.asarray(own - (self.weights.sum(axis=0) - own) / (n_classes - 1))
-
-    def widen(self, columns: Indices, n_models: int) -> Self:
-        return replace(self, weights=LinearFormula(self.weights).widen(columns, n_models).weights)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist(), "floor": float(self.floor)}
-
-    @classmethod
-    def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
-        fields.require("floor")
-        shapes = (n_models, n_classes), (n_classes, n_models, n_classes)
-        weights = read_bounded(fields, "weights", *shapes)
-        return cls(weights, fields.number("floor", 1.0, above=0, maximum=1))
+_POOLS: Mapping[str, type[Term]] = {"linear_pool": LinearTerm, "log_pool": LogTerm}
+_TERMS: Mapping[str, type[Term]] = {**_POOLS, "votes": VoteTerm, "absence": AbsenceTerm}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,17 +31,18 @@ class Component:
     offsets: Floats  # [N]
     linear_pool: LinearTerm | None = None
     log_pool: LogTerm | None = None
+    votes: VoteTerm | None = None
+    absence: AbsenceTerm | None = None
 
     @property
-    def terms(self) -> dict[str, LinearTerm | LogTerm]:
-        named = {"linear_pool": self.linear_pool, "log_pool": self.log_pool}
-        return {name: term for name, term in named.items() if term is not None}
+    def terms(self) -> dict[str, Term]:
+        return {name: term for name in _TERMS if (term := getattr(self, name)) is not None}
 
-    def apply(self, probabilities: Floats) -> Floats:
-        """[n, N] from [n, M, N]."""
+    def apply(self, probabilities: Floats, scores: Scores) -> Floats:
+        """[n, N] from the [n, M, N] probabilities that were made from `scores`."""
         logits = np.tile(self.offsets, (len(probabilities), 1))
         for term in self.terms.values():
-            logits += term.apply(probabilities)
+            logits += term.apply(probabilities, scores)
         return softmax(logits)
 
     def widen(self, columns: Indices, n_models: int) -> Self:
@@ -139,6 +50,8 @@ class Component:
             self,
             linear_pool=self.linear_pool and self.linear_pool.widen(columns, n_models),
             log_pool=self.log_pool and self.log_pool.widen(columns, n_models),
+            votes=self.votes and self.votes.widen(columns, n_models),
+            absence=self.absence and self.absence.widen(columns, n_models),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -148,14 +61,15 @@ class Component:
     @classmethod
     def from_fields(cls, fields: Fields, n_models: int, n_classes: int) -> Self:
         fields.require("share")
-        linear = fields.nested("linear_pool", ("weights", "exponents", "floor", "power"))
-        log = fields.nested("log_pool", ("weights", "floor"))
-        return cls(
-            fields.number("share", 1.0, above=0, maximum=1),
-            read_bounded(fields, "offsets", (n_classes,)),
-            LinearTerm.from_fields(linear, n_models) if "linear_pool" in fields else None,
-            LogTerm.from_fields(log, n_models, n_classes) if "log_pool" in fields else None,
-        )
+        terms: dict[str, Any] = {
+            name: term.from_fields(
+                fields.nested(name, [own.name for own in fields_of(term)]), n_models, n_classes
+            )
+            for name, term in _TERMS.items()
+            if name in fields
+        }
+        share = fields.number("share", 1.0, above=0, maximum=1)
+        return cls(share, read_bounded(fields, "offsets", (n_classes,)), **terms)
 
 
 @FORMULAS.add
@@ -164,13 +78,15 @@ class BlendFormula(Formula):
     """Class scores and probabilities are both `Σ_c share_c · component_c(p)`."""
 
     kind: ClassVar[str] = "blend"
+    term_names: ClassVar[tuple[str, ...]] = tuple(_POOLS)
 
     components: tuple[Component, ...]
     scaling: Scaling
 
     def apply(self, scores: Scores) -> tuple[Floats, Floats]:
         each = to_probabilities(scores.values, scores.types, self.scaling)
-        blended = np.sum([part.share * part.apply(each) for part in self.components], axis=0)
+        parts = (part.share * part.apply(each, scores) for part in self.components)
+        blended = reduce(add, parts)
         return blended, blended
 
     def graph(self, given: GivenScores) -> tuple[Node, Node]:
@@ -204,8 +120,10 @@ class BlendFormula(Formula):
         return total
 
     def influence(self, data: Dataset) -> Floats:
+        coverage = 1.0 if data.present is None or not data.n_rows else data.weights @ data.present
         # A used model keeps a trace of influence even if its terms cancel.
-        return np.asarray((np.abs(self.class_weights()).mean(axis=1) + 1e-12) * self.used())
+        sizes = np.abs(self.class_weights()).mean(axis=1) * coverage + 1e-12
+        return np.asarray(sizes * self.used())
 
     def widen(self, columns: Indices, n_models: int) -> Self:
         return replace(
@@ -224,11 +142,30 @@ class BlendFormula(Formula):
     def from_fields(cls, fields: Fields, n_models: int, target: Target) -> Self:
         n_classes = target.width
         fields.require("components")
-        records = fields.records("components", ("share", "offsets", "linear_pool", "log_pool"))
+        records = fields.records("components", ("share", "offsets", *cls.term_names))
         components = tuple(Component.from_fields(part, n_models, n_classes) for part in records)
         if abs(sum(part.share for part in components) - 1) > 1e-6:
             fields.refuse("components", "Give components whose shares sum to 1.")
         return cls(components, Scaling.from_fields(fields, n_models, n_classes))
+
+
+@FORMULAS.add
+class VoteBlendFormula(BlendFormula):
+    """A blend whose components may also count votes and gaps."""
+
+    kind = "vote_blend"
+    term_names = tuple(_TERMS)
+
+    @property
+    def leaves_gaps_out(self) -> bool:
+        return not any(name in _POOLS for part in self.components for name in part.terms)
+
+
+def blend_of(components: Iterable[Component], scaling: Scaling) -> BlendFormula:
+    """Of the plainer kind where that will do, since older readers know no other."""
+    parts = tuple(components)
+    is_plain = all(name in _POOLS for part in parts for name in part.terms)
+    return (BlendFormula if is_plain else VoteBlendFormula)(parts, scaling)
 
 
 class _BlendTerms:
@@ -239,14 +176,29 @@ class _BlendTerms:
         self._logs: dict[float, Node] = {}
         self._pools: dict[tuple[bytes, bytes, float], Node] = {}
 
-    def write(self, term: LinearTerm | LogTerm) -> Node:
+    def write(self, term: Term) -> Node:
+        if isinstance(term, VoteTerm):
+            return self._given.weigh(self._votes, term.weights)
+        if isinstance(term, AbsenceTerm):
+            if self._given.present is None:
+                return constant(0.0)
+            return self._given.weigh(constant(1.0) - self._given.present, term.weights)
         if isinstance(term, LogTerm):
             return self._given.weigh(self._log(term.floor), term.weights)
         key = (term.weights.tobytes(), term.exponents.tobytes(), term.floor)
         if key not in self._pools:
-            pooled = self._given.weigh(self._sharpen(term), term.weights)
+            each, usable = self._sharpen(term), self._given.usable
+            pooled = self._given.weigh(each if usable is None else each * usable, term.weights)
             self._pools[key] = log(pooled + term.floor).named("pool")
         return self._pools[key] * term.power
+
+    @cached_property
+    def _votes(self) -> Node:
+        highest = self._each.reduce("max", CLASSES).named("highest")
+        tied = where(self._each >= highest, 1, 0).named("tied")
+        shared = tied / tied.reduce("sum", CLASSES).named("ties")
+        present = self._given.present
+        return (shared if present is None else shared * present).named("votes")
 
     def _log(self, floor: float) -> Node:
         return self._logs.setdefault(floor, log(self._each + floor).named("logs"))

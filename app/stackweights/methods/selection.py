@@ -10,7 +10,8 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Mask
 from stackweights.core.probabilities import to_probabilities
-from stackweights.formulas.blend import BlendFormula, Component, LogTerm
+from stackweights.formulas.blend import BlendFormula, Component
+from stackweights.formulas.terms import LogTerm
 from stackweights.methods.budget import COST_ROUNDING
 from stackweights.methods.method import Fitted
 from stackweights.methods.rescaling import fit_scaling

@@ -11,12 +11,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Floats, Indices
-from stackweights.solvers.pools import blocks, log_loss, loss_curvature, loss_slopes, weighted_gram
+from stackweights.core.dataset import Floats, Indices, Mask
+from stackweights.solvers.pools import (
+    add_curvature,
+    are_offsets_coupled,
+    blocks,
+    log_loss,
+    loss_slopes,
+    weighted_gram,
+)
 from stackweights.solvers.projected_newton import (
     Derivatives,
     Hessian,
     Minimum,
+    Objective,
     minimise,
     positive_definite,
 )
@@ -52,11 +60,18 @@ class LinearPool:
     def _pool(self, weights: Floats) -> Floats:
         return np.asarray(weights @ self.probabilities + self.floor)
 
+    @property
+    def bounded(self) -> Mask:
+        return np.arange(len(self.centre) + 1 + len(self.probabilities)) <= len(self.centre)
+
     def solve(
         self, counts: Floats, start: Floats, tolerance: float, relative: float = 0.0
     ) -> Minimum:
+        return minimise(self.objective(counts), start, self.bounded, tolerance, relative)
+
+    def objective(self, counts: Floats) -> Objective:
         centre = self.start(self.centre)
-        is_weight = np.arange(len(start)) < len(self.centre)
+        is_weight = np.arange(len(centre)) < len(self.centre)
         ridge = np.where(is_weight, self.weight_ridge, self.offset_ridge)
         ridge[len(self.centre)] = self.power_ridge
         stiffness = _LEAST_STIFFNESS + counts.sum()
@@ -89,8 +104,7 @@ class LinearPool:
             penalty = ridge @ (point - centre) ** 2 + stiffness * excess**2
             return loss + float(penalty), derivatives
 
-        bounded = np.arange(len(start)) <= len(self.centre)
-        return minimise(objective, start, bounded, tolerance, relative)
+        return objective
 
     def _hessian(
         self,
@@ -105,6 +119,7 @@ class LinearPool:
         """In the used weights, the power and the offsets, without the term `∂² logits / ∂w ∂t`."""
         n_classes, n_used = len(pooled), len(used)
         hessian = np.zeros((n_used + 1 + n_classes,) * 2)
+        coupled = are_offsets_coupled(self.labels, counts, self.offset_ridge)
         for rows in blocks(len(counts), n_classes * n_used):
             mass = fitted[:, rows] * counts[rows]
             # The logits' derivatives; those in `w` lack a factor of `power` until the end.
@@ -118,7 +133,7 @@ class LinearPool:
             gram[-1] = gram[:, -1] = (
                 (features @ (mass * logs[:, rows])[:, :, None]).sum(axis=0).T[0]
             )
-            hessian += loss_curvature(features, fitted[:, rows], mass, gram)
+            add_curvature(hessian, features, fitted[:, rows], mass, gram, coupled)
         hessian[:n_used] *= power
         hessian[:, :n_used] *= power
         return hessian

@@ -4,17 +4,14 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Indices
 from stackweights.solvers.pools import blocks
-from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, minimise
+from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, Objective, minimise
 
 # Shares equal weight between equal rows of likelihoods, which would make the Hessian singular.
 _DAMPING = 1e-9
 
 
-def fit_mixture(likelihoods: Floats, counts: Floats, start: Floats, tolerance: float) -> Minimum:
-    """From [C, n] likelihoods above zero. The gap is certified by convexity.
-
-    Adding `Σ counts · (Σw − 1)` to the loss puts the minimum over `w ≥ 0` on the simplex.
-    """
+def mixture_objective(likelihoods: Floats, counts: Floats) -> Objective:
+    """Adding `Σ counts · (Σw − 1)` to the loss puts the minimum over `w ≥ 0` on the simplex."""
     total = float(counts.sum())
 
     def objective(shares: Floats) -> tuple[float, Derivatives]:
@@ -32,6 +29,12 @@ def fit_mixture(likelihoods: Floats, counts: Floats, start: Floats, tolerance: f
 
         return float(total * (shares.sum() - 1) - counts @ np.log(mixed)), derivatives
 
+    return objective
+
+
+def fit_mixture(likelihoods: Floats, counts: Floats, start: Floats, tolerance: float) -> Minimum:
+    """From [C, n] likelihoods above zero. The gap is certified by convexity."""
+    objective = mixture_objective(likelihoods, counts)
     found = minimise(objective, start, np.ones(len(start), dtype=bool), tolerance)
     shares = found.point / found.point.sum()
     value, derivatives = objective(shares)

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Floats, Indices
-from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, minimise
+from stackweights.core.dataset import Floats, Indices, Mask
+from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, Objective, minimise
 
 _BLOCK_CELLS = 1 << 16
 _FEWEST_BLOCK_ROWS = 256
 
 
-def blocks(n_rows: int, width: int) -> Iterator[slice]:
+def blocks(n_rows: int, width: int, fewest: int = _FEWEST_BLOCK_ROWS) -> Iterator[slice]:
     """Slices of rows for which a temporary of `width` values a row stays in cache."""
-    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(1, width))
+    step = max(fewest, _BLOCK_CELLS // max(1, width))
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
@@ -47,20 +47,32 @@ def loss_slopes(fitted: Floats, labels: Indices, counts: Floats) -> Floats:
     return slopes
 
 
-def loss_curvature(features: Floats, fitted: Floats, mass: Floats, gram: Floats) -> Floats:
-    """The loss's Hessian in `F` weights on [N, F, n] features, and then `N` offsets.
+def are_offsets_coupled(labels: Indices, counts: Floats, offset_ridge: float) -> bool:
+    """Not where the ridge dwarfs every class's rows, as it does with hundreds of classes."""
+    return bool(5 * np.bincount(labels, counts).max() > offset_ridge)
 
-    `mass` is `fitted` times the counts; `gram` is `Σ mass · x xᵀ` over classes and rows.
+
+def add_curvature(
+    hessian: Floats, features: Floats, fitted: Floats, mass: Floats, gram: Floats, coupled: bool
+) -> None:
+    """Add the loss's Hessian in `F` weights on [N, F, n] features, and then `N` offsets.
+
+    `mass` is `fitted` times the counts; `gram` is `Σ mass · x xᵀ` over classes and rows. Unless the
+    offsets are `coupled`, their block is taken for diagonal, which saves most of the work.
     """
-    n_weights = features.shape[1]
-    means = np.concatenate([np.einsum("kfn,kn->fn", features, fitted), fitted])
-    hessian = -(means * mass.sum(axis=0)) @ means.T
-    mixed = (features @ mass[:, :, None])[:, :, 0]
-    hessian[:n_weights, :n_weights] += gram
+    n_weights, counts = features.shape[1], mass.sum(axis=0)
+    means = np.einsum("kfn,kn->fn", features, fitted)
+    mixed = (features @ mass[:, :, None])[:, :, 0] - mass @ means.T
+    hessian[:n_weights, :n_weights] += gram - (means * counts) @ means.T
     hessian[n_weights:, :n_weights] += mixed
     hessian[:n_weights, n_weights:] += mixed.T
-    hessian[n_weights:, n_weights:] += np.diag(mass.sum(axis=1))
-    return np.asarray(hessian)
+    offsets = np.arange(n_weights, len(hessian))
+    hessian[offsets, offsets] += mass.sum(axis=1)
+    if coupled:
+        roots = fitted * np.sqrt(counts)
+        hessian[n_weights:, n_weights:] -= roots @ roots.T
+    else:
+        hessian[offsets, offsets] -= np.einsum("kn,kn->k", mass, fitted)
 
 
 def weighted_gram(features: Floats, weights: Floats) -> Floats:
@@ -70,36 +82,65 @@ def weighted_gram(features: Floats, weights: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class LogPool:
-    """`softmax(Σ_j w_j z_j + b)`, `w ≥ 0`, penalised by `ridge ‖w − centre‖² + ‖b‖²`."""
+    """`softmax(Σ_j w_j z_j + b)` with `w ≥ 0`, and the penalty
+
+    (w − centre)ᵀ ridge (w − centre) + offset_ridge ‖b − offset_centre‖²
+    """
 
     logs: Floats  # [M, N, n]
     labels: Indices
     centre: Floats
-    ridge: float
+    ridge: float | Floats  # or an [M, M] matrix
+    offset_ridge: float = 1.0
+    offset_centre: float | Floats = 0.0
+
+    def start(self) -> Floats:
+        """The point that the penalty prefers: `w`, then `b`."""
+        return np.append(self.centre, np.zeros(self.logs.shape[1]) + self.offset_centre)
 
     def logits(self, point: Floats) -> Floats:
-        weights, offsets = np.split(point, [len(self.logs)])
-        return np.asarray(np.tensordot(weights, self.logs, 1) + offsets[:, None])
+        """[N, n]"""
+        n_models = len(self.logs)
+        logits = np.tensordot(point[:n_models], self.logs, 1)
+        logits += point[n_models:, None]
+        return logits
 
-    def solve(self, counts: Floats, start: Floats, tolerance: float) -> Minimum:
+    @property
+    def bounded(self) -> Mask:
+        return np.arange(sum(self.logs.shape[:2])) < len(self.logs)
+
+    def solve(
+        self, counts: Floats, start: Floats, tolerance: float, relative: float = 0.0
+    ) -> Minimum:
         """`tolerance` is a loss per row."""
-        bounded = np.arange(len(start)) < len(self.logs)
-        ridge = np.where(bounded, self.ridge, 1.0)
-        centre = np.append(self.centre, np.zeros(self.logs.shape[1]))
+        summed = tolerance * counts.sum()
+        return minimise(self.objective(counts), start, self.bounded, summed, relative)
+
+    def objective(self, counts: Floats) -> Objective:
+        n_models, n_classes = self.logs.shape[:2]
+        bounded, centre = self.bounded, self.start()
+        ridge = self.offset_ridge * np.eye(len(centre))
+        ridge[:n_models, :n_models] = np.dot(self.ridge, np.eye(n_models))
+        coupled = are_offsets_coupled(self.labels, counts, self.offset_ridge)
 
         def objective(point: Floats) -> tuple[float, Derivatives]:
             loss, fitted = log_loss(self.logits(point), self.labels, counts)
+            pull = ridge @ (point - centre)
 
             def hessian(working: Indices) -> Floats:
-                logs, mass = self.logs[working[bounded[working]]].swapaxes(0, 1), fitted * counts
-                own = loss_curvature(logs, fitted, mass, weighted_gram(logs, mass))
-                return np.asarray(own + np.diag(2 * ridge[working]))
+                own, used = 2 * ridge[np.ix_(working, working)], working[bounded[working]]
+                for rows in blocks(len(counts), n_classes * len(used)):
+                    logs = self.logs[used, :, rows].swapaxes(0, 1)
+                    mass = fitted[:, rows] * counts[rows]
+                    gram = weighted_gram(logs, mass)
+                    add_curvature(own, logs, fitted[:, rows], mass, gram, coupled)
+                return np.asarray(own)
 
             def derivatives() -> tuple[Floats, Hessian]:
                 slopes = loss_slopes(fitted, self.labels, counts)
                 gradient = np.append(np.tensordot(self.logs, slopes, 2), slopes.sum(axis=1))
-                return gradient + 2 * ridge * (point - centre), hessian
+                return gradient + 2 * pull, hessian
 
-            return loss + float(ridge @ (point - centre) ** 2), derivatives
+            return loss + float(pull @ (point - centre)), derivatives
 
-        return minimise(objective, start, bounded, tolerance * counts.sum())
+        return objective

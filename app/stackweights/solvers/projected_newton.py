@@ -10,6 +10,8 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask
 
+RELATIVE_TOLERANCE = 1e-5
+
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30
 _SUFFICIENT_DECREASE = 1e-4
@@ -29,6 +31,11 @@ class Minimum:
     value: float
     gap: float  # how far `value` may be above the minimum
     steps: int
+
+    @property
+    def has_converged(self) -> bool:
+        """A summed loss below 1 means separable rows, where nothing is left to gain."""
+        return self.gap <= RELATIVE_TOLERANCE * max(self.value, 1.0)
 
 
 def minimise(

@@ -49,11 +49,11 @@ def test_it_beats_equal_weights_and_every_model_on_new_rows(n_rows, n_models, n_
 def test_every_metric_is_served(name, n_classes):
     scores, labels = simulate(4_400, 5, n_classes)
     metric = metric_named(name)
-    combiner = fit(scores[:400], labels[:400], metric=metric.to_json()).combiner
+    combiner = fit(scores[:400], labels[:400], metric={"name": name, **metric.parameters}).combiner
     new = as_profiles(scores[400:], labels[400:])
     predicted, probabilities = combiner.predict_with_proba(new.scores)
     assert metric.loss(new, probabilities, np.array(predicted)) < metric.loss(new, new.scores[:, 0])
-    has_rule = metric.needs_labels or metric.fpr is not None
+    has_rule = metric.has_decision_rule
     rule = "highest_score" if not has_rule else "threshold" if n_classes == 2 else "offsets"
     assert combiner.to_dict()["decision"]["rule"] == rule
     if rule == "threshold":
@@ -225,12 +225,45 @@ def test_any_small_problem_gives_a_usable_combiner(shape, signal, name, extra, s
     }
     data = as_profiles(scores, labels, **fields.get(extra, {}))
     fitted = Auto().fit(data, FitContext(metric_named(name)))
-    classes = tuple(range(shape[2]))
-    parts = data.score_types, data.positive, fitted.formula, fitted.decision
-    combiner = Combiner(fitted.method, data.models, classes, *parts)
+    combiner = Combiner(dict(fitted.method), fitted.recipe(data))
     loaded = Combiner.from_dict(json.loads(json.dumps(combiner.to_dict(), allow_nan=False)))
     probabilities = loaded.predict_proba({m: scores[:, j] for j, m in enumerate(data.models)})
     np.testing.assert_allclose(probabilities, fitted.predict(data)[0])
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert loaded.required_models
     assert fitted.solver.status == "optimal"
+
+
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(600, 50), (2_500, 300)])
+def test_many_classes_do_as_well_as_the_true_mean_of_logits(n_rows, n_classes):
+    rng, total = np.random.default_rng(0), n_rows + 1_500
+    labels = rng.integers(n_classes, size=total)
+    shared = rng.normal(size=(total, n_classes)) + 3 * np.eye(n_classes)[labels]
+    logits = shared[:, None] + 0.8 * rng.normal(size=(total, 3, n_classes))
+    ideal = softmax(3 / (1 + 0.8**2 / 3) * logits[n_rows:].mean(axis=1), axis=1)
+    found = loss_on_the_rest(softmax(2 * logits, axis=2), labels, n_rows, classes=range(n_classes))
+    assert found < 1.006 * loss(ideal, labels[n_rows:])
+
+
+def test_experts_among_very_many_classes_are_still_found():
+    rng = np.random.default_rng(0)
+    labels, knows = rng.integers(100, size=7_000), np.arange(100) % 4 == np.arange(4)[:, None]
+    logits = rng.normal(size=(7_000, 4, 100)) + 4 * np.eye(100)[labels][:, None] * knows
+    combiner = fit(softmax(logits, axis=2), labels).combiner
+    assert "corrected_pool" in combiner.method["components"]
+    trusted = combiner._recipe.formula.class_weights().argmax(axis=0)
+    assert np.mean(trusted == np.arange(100) % 4) > 0.9
+
+
+@pytest.mark.parametrize("wild", [-100, -9999, -1e12, 1e12])
+def test_a_wild_margin_does_not_silence_the_best_model(wild):
+    scores, labels = simulate(3_400, 3, 2, signal=2.5)
+    margins, kinds = np.log(scores), ["margin"] * 3
+    new, losses = as_profiles(margins[400:], labels[400:], score_types=kinds), []
+    for value in (0, wild):
+        given = margins[:400].copy()
+        given[np.flatnonzero(labels[:400])[0], 0, 1] = value
+        fitted = Auto().fit(as_profiles(given, labels[:400], score_types=kinds), LOG_LOSS)
+        losses.append(loss(fitted.predict(new).values, new.labels))
+        assert fitted.formula.used()[0]
+    assert losses[1] < 1.06 * losses[0]

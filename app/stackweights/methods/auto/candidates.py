@@ -1,24 +1,20 @@
 """The components that `auto` blends, each fitted on all rows and on every fold."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, row_blocks
-from stackweights.core.parallel import map_folds
 from stackweights.core.probabilities import normalise, softmax
-from stackweights.core.splits import Split
-from stackweights.formulas.blend import Component, LinearTerm
+from stackweights.formulas.blend import Component
 from stackweights.formulas.formula import spread_out
+from stackweights.formulas.terms import LinearTerm
 from stackweights.methods.auto.folds import Folds
-from stackweights.methods.auto.inputs import Inputs
+from stackweights.methods.auto.inputs import MANY_CLASSES, Inputs
 from stackweights.solvers.linear_pool import LinearPool
-from stackweights.solvers.mixture import fit_mixture
-from stackweights.solvers.projected_newton import Minimum
-
-# Tolerances are in summed log loss, where half a unit is what one weight gains by chance.
-FOLD_TOLERANCE = 0.2
-RELATIVE_TOLERANCE = 1e-5
+from stackweights.solvers.mixture import fit_mixture, mixture_objective
+from stackweights.solvers.projected_newton import RELATIVE_TOLERANCE, Minimum
 
 _WEIGHT_RIDGE = 5.0
 _POWER_RIDGE = 0.7
@@ -44,11 +40,6 @@ class Base:
     fold_logits: list[Floats]
 
 
-def tolerance_at(loss: float) -> float:
-    """For a fit on all rows. A loss below 1 means separable rows, where nothing is left to gain."""
-    return RELATIVE_TOLERANCE * max(loss, 1.0)
-
-
 def held_out_of(logits: list[Floats], folds: Folds, n_classes: int) -> Floats:
     """[tested, N] probabilities from each fold's [N, n] logits."""
     tested = [own.T[split.test] for own, split in zip(logits, folds.splits, strict=True)]
@@ -71,7 +62,7 @@ def class_frequencies(inputs: Inputs, folds: Folds) -> Candidate:
 def plain_mean(inputs: Inputs, folds: Folds) -> Candidate:
     """The best weighted mean of the probabilities as they are, for models that need no repair."""
     data, columns, floor = inputs.data, inputs.columns, _PLAIN_FLOOR * inputs.floor
-    each = inputs.by_class(columns, lambda p: (p + floor) / (1 + floor * len(p)))
+    each = inputs.pooled(lambda p: (p + floor) / (1 + floor * len(p)))
     likelihoods = np.empty((len(columns), data.n_rows))
     for rows in row_blocks(data.scores):
         own = np.take_along_axis(each[:, :, rows], data.labels[None, None, rows], axis=0)
@@ -82,11 +73,9 @@ def plain_mean(inputs: Inputs, folds: Folds) -> Candidate:
     # The gap is of the first order in the weights' error, and the step's promise of the second.
     best = fit_mixture(likelihoods, folds.counts, start, RELATIVE_TOLERANCE**1.5)
 
-    def fit_fold(split: Split) -> Floats:
-        found = fit_mixture(likelihoods, folds.training_counts(split), best.point, FOLD_TOLERANCE)
-        return np.log(found.point @ each + floor)
-
-    logits = map_folds(fit_fold, folds.splits, cells=each.size)
+    objective_for, bounded = partial(mixture_objective, likelihoods), np.ones(len(columns), bool)
+    points = folds.refit(objective_for, best, bounded, each.size)
+    logits = [np.log(point @ each + floor) for point in points]
     term = LinearTerm(
         spread_out(best.point, columns, data.n_models), np.ones(data.n_models), floor, 1
     )
@@ -94,18 +83,24 @@ def plain_mean(inputs: Inputs, folds: Folds) -> Candidate:
     return Candidate(component, held_out_of(logits, folds, data.n_classes), best)
 
 
-def offset_ridge(inputs: Inputs, plain: Candidate) -> float:
+def offset_ridge(inputs: Inputs, plain: Candidate | None) -> float:
     """Tight, unless the models' class totals are further off than chance allows.
 
     They are when the models were trained on rebalanced data.
     """
-    data = inputs.data.thinned(500_000)
-    each = replace(inputs, data=data).probabilities(slice(None), np.arange(data.n_models))
-    rows = min(data.effective_rows, inputs.independent_rows)
-    expected = rows * (data.weights @ plain.component.apply(each)) + 0.5
+    sample = inputs.thinned(500_000, fewest_rows=2_000)
+    data, rows = sample.data, sample.independent_rows
+    totals = np.zeros((data.n_models, data.n_classes))
+    for block in row_blocks(data.scores):
+        each = sample.probabilities(block, np.arange(data.n_models))
+        totals += np.tensordot(data.weights[block], each, 1)
+    term = plain and plain.component.linear_pool
+    expected = rows * (term.weights @ totals if term else totals[inputs.columns].mean(axis=0)) + 0.5
     observed = rows * data.class_shares + 0.5
     excess = np.log(observed / expected) ** 2 - 2 / np.maximum(observed, expected)
-    return float(0.5 / (_OFFSET_VARIANCE + max(0.0, excess.mean())))
+    # Hundreds of offsets, each a little wrong, add up to more than any of them repairs.
+    presumed = _OFFSET_VARIANCE * min(1.0, MANY_CLASSES / data.n_classes) ** 1.5
+    return float(0.5 / (presumed + max(0.0, excess.mean())))
 
 
 def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candidate, Base]:
@@ -117,19 +112,18 @@ def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candida
         powers = np.exp(logs - logs.max(axis=0))
         return np.asarray(powers / powers.sum(axis=0))
 
-    each = inputs.by_class(columns, sharpen)
-    pool = LinearPool(each, data.labels, floor, inputs.centre, _WEIGHT_RIDGE, _POWER_RIDGE, ridge)
-    start = pool.start(_starting_weights(len(columns)))
+    each = inputs.pooled(sharpen)
+    # A weight counts against those of the models that are there, so among gaps it counts more.
+    coverage = max(inputs.coverage, 1 / len(columns))
+    ridges = _WEIGHT_RIDGE / coverage**3, _POWER_RIDGE, ridge
+    pool = LinearPool(each, data.labels, floor, inputs.centre, *ridges)
+    start = pool.start(_starting_weights(len(columns)) if coverage > 0.5 else inputs.centre)
     if (coarse := _coarse_rows(data.n_rows)) is not None:
         rough = replace(pool, probabilities=each[:, :, coarse].copy(), labels=data.labels[coarse])
         start = rough.solve(folds.counts[coarse], start, 1.0).point
     best = pool.solve(folds.counts, start, RELATIVE_TOLERANCE, RELATIVE_TOLERANCE / 2)
-
-    def fit_fold(split: Split) -> Floats:
-        found = pool.solve(folds.training_counts(split), best.point, FOLD_TOLERANCE)
-        return pool.logits(found.point)
-
-    base = Base(pool.logits(best.point), map_folds(fit_fold, folds.splits, cells=each.size))
+    points = folds.refit(pool.objective, best, pool.bounded, each.size)
+    base = Base(pool.logits(best.point), [pool.logits(point) for point in points])
     weights, power, offsets = pool.unpack(best.point)
     power = max(power, _SMALLEST_POWER)
     term = LinearTerm(weights, inputs.exponents, floor, power).widen(columns, data.n_models)

@@ -10,9 +10,9 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.core.parallel import map_folds
-from stackweights.formulas.blend import Component, LogTerm
+from stackweights.formulas.blend import Component
+from stackweights.formulas.terms import LogTerm
 from stackweights.methods.auto.candidates import (
-    RELATIVE_TOLERANCE,
     Base,
     Candidate,
     held_out_of,
@@ -21,6 +21,7 @@ from stackweights.methods.auto.folds import Folds
 from stackweights.methods.auto.inputs import Inputs
 from stackweights.metrics.classification.log_loss import log_losses
 from stackweights.solvers.correction import Correction, Curvature
+from stackweights.solvers.projected_newton import RELATIVE_TOLERANCE
 
 _FLOOR = 0.1
 # On each model's shared weight, on its other weights, and on the pool's scale.
@@ -28,7 +29,7 @@ _TIGHT_RIDGES = (1.5, 12.0, 2.0)
 _LOOSE_RIDGES = (0.3, 1.5, 0.5)
 # These bound the time, and the document at about 3,000 weights for up to 100 classes.
 _MOST_MODELS = 32
-_MOST_CROSSED_CLASSES = 12
+MOST_CROSSED_CLASSES = 12
 _MOST_CROSSED_FEATURES = 256
 # These are in summed log loss.
 _FOLD_STOP = 0.05
@@ -53,7 +54,7 @@ class CorrectedPool:
         self, inputs: Inputs, folds: Folds, pool: Candidate, base: Base, offset_ridge: float
     ) -> None:
         self._inputs, self._folds, self._pool, self._base = inputs, folds, pool.component, base
-        self._is_crossed = inputs.data.n_classes <= _MOST_CROSSED_CLASSES
+        self._is_crossed = inputs.data.n_classes <= MOST_CROSSED_CLASSES
         self._columns = self._choose_columns()
         data, ridges = inputs.data, (*_TIGHT_RIDGES, offset_ridge)
         tight = Correction(self._arrange(), data.labels, data.n_classes, *ridges)

@@ -1,7 +1,8 @@
 """The models that carry signal, and their scores as the solvers want them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,16 +11,21 @@ from stackweights.core.probabilities import softmax, to_probabilities
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.calibration import Calibration
 from stackweights.methods.auto.groups import independent_rows, likeness_within_groups
-from stackweights.methods.calibration import fit_calibration
-from stackweights.methods.rescaling import fit_scaling, rebalancing_offsets, signal_of
-from stackweights.methods.rules import model_probabilities
+from stackweights.methods.rescaling import fit_scaling, rebalancing_offsets
+from stackweights.solvers.pools import blocks
+from stackweights.solvers.temperatures import Temperatures, fit_temperatures
+
+MANY_CLASSES = 32
+ROWS_TO_JUDGE = 100  # after which a model has had its chance to show that it is not noise
 
 _SAMPLE_CELLS = 200_000
 _FLOOR = 1e-3
+_PRIOR_ROWS = 20.0
 # A model without clear signal is still kept when it has this share of the best model's.
 _SIGNAL_SHARE = 0.05
 _SMALLEST_EXPONENT = 0.02
 _PULL_OF_STRENGTH = 2.5
+_WILD = 5.0  # times the size that nine in ten of a model's margins are within
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,44 +46,73 @@ class Inputs:
         """[n] how many rows each is worth."""
         return self.data.weights * self.independent_rows
 
+    @property
+    def share_of_voters(self) -> float:
+        return float(np.mean([self.data.score_types[j] == "vote" for j in self.columns]))
+
+    @property
+    def coverage(self) -> float:
+        """The share of the kept models' scores that are there, or estimated."""
+        usable = self.data.given.usable
+        return 1.0 if usable is None else float((self.data.weights @ usable)[self.columns].mean())
+
     def probabilities(self, rows: slice, columns: Indices) -> Floats:
         """[rows, columns, N]"""
         types = [self.data.score_types[j] for j in columns]
         scores = self.data.scores[rows].take(columns, axis=1)
         return to_probabilities(scores, types, self.scaling.select(columns))
 
-    def by_class(self, columns: Indices, transform: Callable[[Floats], Floats]) -> Floats:
+    def by_class(
+        self, columns: Indices, transform: Callable[[Floats], Floats], *, models_first: bool = False
+    ) -> Floats:
         """[N, columns, n] from a function of probabilities in that layout, block by block."""
-        result = np.empty((self.data.n_classes, len(columns), self.data.n_rows))
+        shape = (self.data.n_classes, len(columns))
+        result = np.empty((*(shape[::-1] if models_first else shape), self.data.n_rows))
+        by_class = result.swapaxes(0, 1) if models_first else result
         for rows in row_blocks(self.data.scores):
-            result[:, :, rows] = transform(self.probabilities(rows, columns).T.copy())
+            by_class[:, :, rows] = transform(self.probabilities(rows, columns).T.copy())
         return result
+
+    def pooled(self, transform: Callable[[Floats], Floats]) -> Floats:
+        """`by_class` for a linear pool of the kept models, which leaves out unfilled gaps."""
+        each = self.by_class(self.columns, transform)
+        if (usable := self.data.given.usable) is not None:
+            each *= usable.T[self.columns]
+        return each
+
+    def thinned(self, cells: int, fewest_rows: int) -> Self:
+        sample = self.data.thinned(cells, fewest_rows)
+        rows = min(sample.effective_rows, self.independent_rows)
+        return replace(self, data=sample, independent_rows=rows)
 
 
 def prepare(data: Dataset, strengths: Mapping[str, float]) -> Inputs:
-    sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000)
+    sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000 if data.n_classes <= 100 else 400)
     # A class of one row in a thousand has probabilities that a fixed floor would drown.
     floor = _FLOOR * float(np.clip(10 * data.class_shares[data.class_shares > 0].min(), 1e-4, 1))
-    scaling = fit_scaling(sample)
+    scaling = fit_scaling(_tamed(sample))
     each = to_probabilities(sample.scores, sample.score_types, scaling)
     likeness = likeness_within_groups(sample, each)
     rows = independent_rows(sample, likeness)
-    exponents, signals = np.empty((2, data.n_models))
-    for j, kind in enumerate(data.score_types):
-        calibration, signals[j] = _calibrate(each[:, j], floor, sample, rows)
-        if kind in ("probability", "percent"):
-            offsets = rebalancing_offsets(each[:, j], calibration, sample, floor)
-            if offsets is not None:
-                scaling.offsets[j] = offsets
-                moved = model_probabilities(sample, j, scaling)
-                calibration, signals[j] = _calibrate(moved, floor, sample, rows)
-        exponents[j] = calibration.scale
+    alone = _calibrate(each, floor, sample, rows)
+    if moved := _rebalance(each, alone, floor, sample, scaling):
+        each[:, moved] = to_probabilities(sample.scores, sample.score_types, scaling)[:, moved]
+        alone = _calibrate(each, floor, sample, rows)
+    entropy = -sample.weights @ np.log(sample.class_shares[sample.labels])
+    # The summed log loss that each model saves over the class frequencies.
+    exponents, signals = alone.scales, (entropy - alone.losses) * rows
     # The best of M noise models gains about log(M) by chance.
     is_clear = signals > 2 + np.log(data.n_models)
-    columns = np.argsort(-signals, kind="stable")
+    columns, is_new = np.argsort(-signals, kind="stable"), np.zeros(data.n_models, dtype=bool)
+    if (usable := sample.given.usable) is not None:
+        # A model that scored few rows is presumed to be like the others.
+        scored, has_gaps = rows * (sample.weights @ usable), ~usable.all(axis=0)
+        is_new, doubt = has_gaps & (scored < ROWS_TO_JUDGE), has_gaps / (1 + scored / _PRIOR_ROWS)
+        exponents += doubt * (np.average(exponents, weights=scored + 1e-9) - exponents)
     if is_clear.any():
-        columns = columns[(is_clear | (signals > _SIGNAL_SHARE * signals.max()))[columns]]
-    else:
+        is_kept = is_clear | is_new | (signals > _SIGNAL_SHARE * signals.max())
+        columns = columns[is_kept[columns]]
+    elif not is_new.any():
         exponents = np.ones(data.n_models)
     favour = np.array([strengths.get(data.models[j], 0.0) for j in columns])
     exponents = np.maximum(exponents[columns], _SMALLEST_EXPONENT)
@@ -89,14 +124,51 @@ def prepare(data: Dataset, strengths: Mapping[str, float]) -> Inputs:
         softmax(_PULL_OF_STRENGTH * favour),
         floor,
         independent_rows(data, likeness),
-        bool(is_clear.any()),
+        bool(is_clear.any() or signals[is_new].sum() > 2 * is_new.sum()),
     )
 
 
-def _calibrate(
-    probabilities: Floats, floor: float, data: Dataset, rows: float
-) -> tuple[Calibration, float]:
-    """One model's calibration, and the summed log loss that it saves over the class frequencies."""
-    logs = np.log(floor + probabilities)
-    calibration = fit_calibration(logs, data, effective_rows=rows)
-    return calibration, signal_of(calibration.apply(logs), data) * rows
+def _tamed(data: Dataset) -> Dataset:
+    """With wild margins drawn in, since one of them could take its model's scale to zero.
+
+    As probabilities they can do no harm: the floor limits what a row costs.
+    """
+    margins = [j for j, kind in enumerate(data.score_types) if kind == "margin"]
+    if not margins:
+        return data
+    sizes = np.ptp(data.scores[:, margins], axis=2)
+    limits = _WILD * np.quantile(sizes, 0.9, axis=0)
+    is_wild = (sizes > limits) & (limits > 0)
+    if not is_wild.any():
+        return data
+    scores = data.scores.copy()
+    scores[:, margins] *= np.divide(limits, sizes, np.ones_like(sizes), where=is_wild)[:, :, None]
+    return replace(data, scores=scores)
+
+
+def _calibrate(each: Floats, floor: float, data: Dataset, rows: float) -> Temperatures:
+    """Of [n, M, N] probabilities, in batches of models that stay in cache."""
+    by_model = each.transpose(1, 2, 0)
+    found = [
+        fit_temperatures(np.log(by_model[batch].copy() + floor), data.labels, data.weights, rows)
+        for batch in blocks(data.n_models, by_model[0].size, fewest=1)
+    ]
+    return Temperatures(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _rebalance(
+    each: Floats, alone: Temperatures, floor: float, data: Dataset, scaling: Scaling
+) -> list[int]:
+    """Give `scaling` offsets for the models that were meant for other class frequencies."""
+    expected = data.effective_rows * np.tensordot(data.weights, each, 1) + 0.5
+    observed = data.effective_rows * data.class_shares + 0.5
+    # Among many small classes, some total is always far off by chance.
+    is_off = ((observed - expected) ** 2 / (observed + expected)).mean(axis=1) > 1
+    moved = []
+    for j, kind in enumerate(data.score_types):
+        if kind in ("probability", "percent") and (is_off[j] or data.n_classes <= MANY_CLASSES):
+            calibration = Calibration(alone.scales[j], alone.offsets[j])
+            if (offsets := rebalancing_offsets(each[:, j], calibration, data, floor)) is not None:
+                scaling.offsets[j] = offsets
+                moved.append(j)
+    return moved

@@ -31,13 +31,17 @@ from stackweights.problems.classification.inspection import inspect
 from stackweights.problems.problem import PROBLEMS, Answer, Baselines, Events, Problem, Reading
 
 _METHODS = {
-    "auto": MethodEntry("auto", is_guided=True, drops_duplicates=True, tunes_decision=True),
+    "auto": MethodEntry(
+        "auto", is_guided=True, drops_duplicates=True, tunes_decision=True, needs_labels=False
+    ),
+    "dawid_skene": MethodEntry("dawid_skene", tunes_decision=True, needs_labels=False),
     **dict.fromkeys(
         ("linear", "type1", "type2", "type3"), MethodEntry("linear", default_metric="accuracy")
     ),
     "ensemsp": MethodEntry("ensemsp", default_metric="accuracy", is_guided=True),
     "lpboost": MethodEntry("ensemsp", default_metric="accuracy"),
     "greedy": MethodEntry("greedy"),
+    "rank_mean": MethodEntry("rank_mean", is_fixed=True),
     **dict.fromkeys(("best_single", "weighted_vote"), MethodEntry("rules")),
     **dict.fromkeys(FIXED_RULES, MethodEntry("rules", is_fixed=True, needs_labels=False)),
 }
