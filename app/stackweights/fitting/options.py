@@ -127,6 +127,15 @@ class FitOptions(BaseModel):
         about("Numbers or ISO 8601. Validation trains only on rows earlier than those it scores."),
         FromFiles,
     ] = None
+    half_life: Annotated[
+        Any,
+        Documented(lambda: float | str | None),
+        about(
+            "A row counts half as much for each such span before the latest row: a number in the "
+            "units of `time`, an ISO 8601 duration, or `none`. Default: `auto` chooses."
+        ),
+        Flag("SPAN", "text"),
+    ] = None
     max_models: Annotated[
         Whole | None, about("Use at most this many models.", ge=1, lt=2**63), Flag("N", "integer")
     ] = None

@@ -13,6 +13,7 @@ from stackweights.core.limits import Limits
 from stackweights.core.references import check_name
 from stackweights.core.target import Label
 from stackweights.core.validation import checked
+from stackweights.fitting.drift.half_life import read_half_life
 from stackweights.fitting.options import FIELD_NAMES, FitOptions
 from stackweights.inputs.absences import refuse_abstaining_class, settle_absences, skips
 from stackweights.inputs.by_model import read_by_model
@@ -41,6 +42,7 @@ class FitRequest:
     method: ChosenMethod
     metric: Metric
     budget: Budget
+    half_life: float | None
     orderings: tuple[Ordering, ...] | None  # when given, they take the prior's place
     algorithms: dict[str, str]
     meta: dict[str, float]
@@ -81,6 +83,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
         metric=metric,
         warnings=(*guesses, *notices, *reading.inspect(metric), *inspect_weights(data)),
         budget=_read_budget(fields, options, data.models, method),
+        half_life=read_half_life(fields, data.clock),
         orderings=_read_orderings(fields, data.models),
         algorithms=read_by_model(fields, "algorithms", data.models, lambda f, m: f.text(m, "")),
         meta=_read_meta(sent, data),

@@ -21,6 +21,7 @@ from stackweights.evaluation.report import HeldOutFindings, ModelEntry
 from stackweights.evaluation.validation import Fold, validate
 from stackweights.fitting.borrowing.drawing import Drawing
 from stackweights.fitting.borrowing.lenders import PastSource
+from stackweights.fitting.drift.forgetting import Forgetting
 from stackweights.fitting.guidance import guided
 from stackweights.fitting.held_out import HeldOutPredictions
 from stackweights.fitting.options import takes_fit_options
@@ -169,7 +170,12 @@ def _learner(
     chosen = request.method
     return Learner(
         request.problem,
-        guided(chosen.method, guidance),
+        Forgetting(
+            guided(chosen.method, guidance),
+            request.problem,
+            request.half_life,
+            chooses=chosen.name == "auto",
+        ),
         context,
         screening.candidates,
         request.budget,
