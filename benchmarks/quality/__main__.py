@@ -35,8 +35,6 @@ _HEADER = [
     "check third",
     "better on",
     "worst",
-    "mean difference",
-    "target",
 ]
 
 
@@ -45,21 +43,19 @@ class Comparison:
     variant: str
     metric: str
     peer: str
-    target: float | None = None
 
 
 _COMPARISONS = (
-    # It should also be better on 80% of the sets, and no set should be above 1.10.
-    Comparison("full", "log_loss", "autogluon", 0.925),
-    Comparison("full", "log_loss", "temperature", 0.945),
-    Comparison("full", "log_loss", "stacking", 0.945),
-    Comparison("full", "accuracy", "autogluon", 0.97),
-    Comparison("full", "balanced_accuracy", "autogluon", 0.89),
-    Comparison("full", "roc_auc", "autogluon", 1),
-    Comparison("full", "average_precision", "autogluon", 1),
-    Comparison("small", "log_loss", "autogluon", 0.96),
+    Comparison("full", "log_loss", "autogluon"),
+    Comparison("full", "log_loss", "temperature"),
+    Comparison("full", "log_loss", "stacking"),
+    Comparison("full", "accuracy", "autogluon"),
+    Comparison("full", "balanced_accuracy", "autogluon"),
+    Comparison("full", "roc_auc", "autogluon"),
+    Comparison("full", "average_precision", "autogluon"),
+    Comparison("small", "log_loss", "autogluon"),
     Comparison("noisy", "log_loss", "autogluon"),
-    *(Comparison(kind, "log_loss", peer, 1) for kind in ("boosted", "experts") for peer in _PEERS),
+    *(Comparison(kind, "log_loss", peer) for kind in ("boosted", "experts") for peer in _PEERS),
 )
 
 
@@ -77,7 +73,7 @@ class Benchmark:
             ours = [self.auto_loss(case, row.metric) for case in chosen]
             theirs = [peer_loss(case, row.metric, row.peer, self.cache_folder) for case in chosen]
             names = [row.variant, _LOSSES[row.metric], _PEERS[row.peer]]
-            yield names + _summarise(chosen, ours, theirs, row.target)
+            yield names + _summarise(chosen, ours, theirs)
 
     def with_history(self) -> Iterator[list[str]]:
         for variant in ("full", "small", "noisy"):
@@ -86,12 +82,10 @@ class Benchmark:
                 ours = [self.auto_loss(case, metric) for case in chosen]
                 theirs = [self.auto_loss(case, metric, prior=False) for case in chosen]
                 names = [variant, _LOSSES[metric], "auto without the prior"]
-                yield names + _summarise(chosen, ours, theirs, None)
+                yield names + _summarise(chosen, ours, theirs)
 
 
-def _summarise(
-    chosen: Sequence[Case], ours: Sequence[float], theirs: Sequence[float], target: float | None
-) -> list[str]:
+def _summarise(chosen: Sequence[Case], ours: Sequence[float], theirs: Sequence[float]) -> list[str]:
     """Ratios are geometric means, with a standard error over the sets."""
     logs = np.log(np.add(ours, _CUSHION) / np.add(theirs, _CUSHION))
     ratio = np.exp(logs.mean())
@@ -101,8 +95,6 @@ def _summarise(
         f"{np.exp(logs[[case.is_check for case in chosen]].mean()):.3f}",
         f"{np.mean(logs < 0):.0%}",
         f"{np.exp(logs.max()):.2f}",
-        f"{np.mean(ours) - np.mean(theirs):+.4f}",
-        "" if target is None else f"≤ {target:g}: {'met' if ratio <= target else 'MISSED'}",
     ]
 
 

@@ -1,0 +1,1 @@
+"""How `auto` does on other people's predictions: with gaps, few labels, outages and drift."""
