@@ -179,6 +179,7 @@ SAVED = {
         f, sep=" ", index=True, index_label=False, quoting=csv.QUOTE_NONNUMERIC
     ),
     "joined end to end": lambda f: as_csv(f[:20]) + as_csv(f[20:]),
+    "joined, the second with a mark": lambda f: as_csv(f[:20]) + _text(f[20:]).encode("utf-8-sig"),
     "percentages": _as_percentages,
     "exponents": lambda f: as_csv(f, float_format="%.12E"),
     "all at once": lambda f: gzip.compress(f"Résumé\r\n\r\n{_excel(f)};\r\n".encode("utf-16")),

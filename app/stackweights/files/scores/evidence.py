@@ -28,12 +28,12 @@ def without_measures(sheet: Sheet, blocks: Sequence[Block], setting: Setting) ->
         if not setting.expects(block.written)
     ]
     kept = [block for block in blocks if block not in suspects]
-    if not suspects or (not kept and len(suspects) == 1):
-        return list(blocks)
+    if not suspects:
+        return kept
     others = [_as_numbers(block, setting) for block in kept]
     for block in suspects:
         column, values = block.columns[None], _as_numbers(block, setting)
-        if setting.models is not None or _is_measure(values, others, sheet, setting):
+        if (others and setting.models is not None) or _is_measure(values, others, sheet, setting):
             is_sure = sheet.truth is not None or setting.models is not None
             (sheet.ignore if is_sure else sheet.ignore_aloud)(column, _MEASURE)
         else:
@@ -45,8 +45,12 @@ def _is_measure(values: Floats, others: Sequence[Floats], sheet: Sheet, setting:
     n_classes, n_distinct = len(setting.target.classes), len(np.unique(values[~np.isnan(values)]))
     if n_distinct < 2 or n_classes > 2 >= n_distinct:
         return True
+    if n_classes > 2 and n_distinct > n_classes and not setting.takes_lone_numbers:
+        return True
     if not others:
-        return False
+        if sheet.truth is None:
+            return False
+        return _correlation(_ranks(values), _ranks(sheet.truth))[1] < _CLEAR
     if not n_classes:
         return not any(agrees(values, other) for other in others)
     if sheet.truth is None or n_classes > 2:

@@ -1,5 +1,6 @@
 """Delimited text as a table: whole, or a batch of rows at a time."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,7 +25,8 @@ def read_delimited(text: Text, limits: Limits, decimal: str | None) -> Table:
     content, layout = text.content, find_layout(text)
     _check_size(text, layout, limits)
     if text.is_utf8:
-        data, start = content.data, len(layout.skipped_text.encode(text.encoding))
+        data, start = content.data, len(layout.skipped_text.encode())
+        start += len(BOM_UTF8) * (content.read(len(BOM_UTF8)) == BOM_UTF8)
     else:
         data, start = text.read()[len(layout.skipped_text) :].encode(), 0
     rows = Rows(content.name, layout, data, start, layout.skipped_lines)
