@@ -100,7 +100,7 @@ def fit(
     if as_json:
         inputs.print_roles(found, note)
     result.report["columns"] = [role.to_dict() for role in found.roles]
-    warnings = [*found.warnings, *result.warnings]
+    warnings = found.warnings_with(result.warnings)
     _deliver(replace(result, warnings=warnings), out, report, as_json)
 
 

@@ -41,6 +41,7 @@ def predict(
         typer.Option(metavar="P", help="Add intervals or class sets that cover so much."),
     ] = None,
     missing: options.Missing = None,
+    abstain: options.Abstain = None,
     like: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write this sample's columns and rows.")
     ] = None,
@@ -71,7 +72,8 @@ def predict(
 
     sources, limits = [inputs.to_source(name) for name in files], Limits.from_environment()
     inputs.check_outputs([out], [Path(combiner), *sources, *filter(None, [like])])
-    asked = {"threshold": threshold, "layout": layout, "missing": missing, "coverage": coverage}
+    asked = {"threshold": threshold, "layout": layout, "coverage": coverage}
+    asked |= {"missing": missing, "abstain": abstain}
     given = inputs.file_options(context.params) | asked
     fitted = inputs.load_combiner(combiner, url, api_key)
     with ExitStack() as stack:
@@ -187,6 +189,9 @@ def export(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: standard output.")
     ] = None,
+    missing: Annotated[
+        str | None, typer.Option(metavar="skip", help="Read NaN and NULL as no score.")
+    ] = None,
     url: options.UrlOption = None,
     api_key: options.ApiKeyOption = None,
 ) -> None:
@@ -203,7 +208,7 @@ def export(
         )
     if format == "onnx" and out is None and sys.stdout.isatty():
         raise InputError("missing_field", "ONNX is not text. Name a file with --out.")
-    _write(out, [export_combiner(inputs.load_combiner(combiner, url, api_key), format)])
+    _write(out, [export_combiner(inputs.load_combiner(combiner, url, api_key), format, missing)])
     if out is not None:
         note(f"Saved the combiner as {format} to {out}.")
 

@@ -15,6 +15,7 @@ _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _AS_NAMED} | {
     "folds": "--fold-column",
     "groups": "--group-column",
     "time": "--time-column",
+    "NAME=FILE": "NAME=FILE",
     "metric.fpr": "--fpr",
     "method.name": "--method",
     "metric.name": "--metric",

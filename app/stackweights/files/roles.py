@@ -1,5 +1,6 @@
 """What each column of a file was taken for, to be shown to the user."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -48,6 +49,11 @@ class FileInput:
     forms: dict[str, str]  # by file, its size and how it was saved
     # For a prediction, by heading, Arrow arrays of the ids as they were written.
     id_columns: dict[str, "Texts"] = field(default_factory=dict)
+
+    def warnings_with(self, others: Iterable[Notice]) -> list[Notice]:
+        """The readers' warnings, then the fit's. Both look for features among the scores."""
+        said = {warning.code for warning in self.warnings} & {"feature_like_columns"}
+        return [*self.warnings, *(warning for warning in others if warning.code not in said)]
 
     @property
     def ids(self) -> list[str] | None:

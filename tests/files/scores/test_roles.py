@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stackweights.core.errors import InputError
-from support.score_files import N_ROWS, Sample, as_npy, as_npz, read, request_of, shuffled
+from support.score_files import MODELS, N_ROWS, Sample, as_npy, as_npz, read, request_of, shuffled
 
 TWO, WORDS, THREE = Sample((0, 1)), Sample(("ham", "spam")), Sample(("cat", "dog", "emu"))
 RF, SVM = TWO.scores[:, 0, 1], TWO.scores[:, 1, 1]
@@ -386,3 +386,18 @@ def test_the_headings_of_the_scores_tell_the_label_from_a_feature(sample):
 
     found = read({"oof_rf.csv": scores(0), "oof_svm.csv": scores(1), "train.csv": data})
     assert found.fields["labels"].tolist() == list(sample.labels)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [{"levels": ["ham", "spam"]}, {"missing": TWO.ids > 0}, {"problem": "churn"}, {"name": MODELS}],
+)
+def test_an_array_that_only_shares_a_later_fields_name_stays_ignored(stray):
+    arrays = {"scores": TWO.scores, "labels": TWO.labels}
+    assert set(read({"a.npz": as_npz(**arrays, **stray)}).fields) == set(arrays)
+    assert read({"a.npz": as_npz(**arrays, missing="skip")}).fields["missing"] == "skip"
+
+
+def test_classes_stay_classes_beside_a_column_whose_words_end_the_headings():
+    found = read({"oof.csv": {"class": TWO.labels, "sex": ["f", "m"] * 24, "rf": RF, "svm": SVM}})
+    assert [role.label for role in found.roles[2:]] == [1, 1]

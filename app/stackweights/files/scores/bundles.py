@@ -20,6 +20,7 @@ from stackweights.files.scores import targets
 from stackweights.files.scores.classes import read_truth
 from stackweights.files.scores.gaps import Gaps
 from stackweights.files.scores.joining import join
+from stackweights.files.scores.later_fields import is_meant_as
 from stackweights.files.scores.loading import Bundle
 from stackweights.files.scores.options import FileOptions
 from stackweights.files.scores.parts import Part
@@ -188,7 +189,7 @@ def _read(
     for name, array in bundle.arrays.items():
         field = fields.get(name, "" if name in sources or name not in names else name)
         kind = field.partition("/")[0]
-        is_used = kind in wanted or kind == "options"
+        is_used = kind == "options" or (kind in wanted and is_meant_as(kind, array, bundle.arrays))
         role = _ROLE_OF_FIELD.get(kind, "field") if is_used else "ignored"
         roles.append(Role(bundle.file, name or "values", role))
         if is_used:

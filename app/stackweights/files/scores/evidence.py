@@ -110,7 +110,7 @@ def feature_notices(
 
     if odd := [name for name, pair in pairs.items() if is_odd(*pair)]:
         yield Notice(
-            "feature_as_model",
+            "feature_like_columns",
             f"{show_all(odd, 24)}: taken for predictions, but more like features of the data. "
             "Leave features out with «ignore_columns», or confirm models with «score_columns».",
         )

@@ -13,7 +13,7 @@ from stackweights.files.scores.sheets import Sheet, is_named_for_data, is_named_
 from stackweights.files.scores.structure import is_tidymodels
 from stackweights.files.tables.table import Column
 
-_MOST_GUESSED_CLASSES = 200
+MOST_GUESSED_CLASSES = 200
 
 
 def mark_labels_file(sheets: Sequence[Sheet]) -> None:
@@ -92,12 +92,7 @@ def label_candidates(sheet: Sheet) -> list[Column]:
     """The columns that could be labels, going by their cells."""
     if len(sheet.free) == 1 and sheet.is_for_labels:
         return sheet.free
-    candidates = [
-        column
-        for column in sheet.free
-        if not (column.has_fractions or _holds_predictions(sheet, column))
-        and 2 <= len(column.distinct[0]) <= min(_MOST_GUESSED_CLASSES, sheet.table.n_rows)
-    ]
+    candidates = _discrete(sheet)
     names = [name.casefold() for name in sheet.table.names]
     echoed = [
         column
@@ -111,6 +106,15 @@ def label_candidates(sheet: Sheet) -> list[Column]:
         # A tuning parameter may take the values of a few classes.
         return [max(echoed, key=lambda column: len(column.distinct[0]))]
     return echoed or candidates
+
+
+def _discrete(sheet: Sheet) -> list[Column]:
+    return [
+        column
+        for column in sheet.free
+        if not (column.has_fractions or _holds_predictions(sheet, column))
+        and 2 <= len(column.distinct[0]) <= min(MOST_GUESSED_CLASSES, sheet.table.n_rows)
+    ]
 
 
 def _predicted_elsewhere(candidates: list[Column], sheets: Sequence[Sheet]) -> list[Column]:
@@ -160,7 +164,7 @@ def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
         problem = f"could have its labels in any of {names}. Name one with «label_column»."
         raise sheet.error("ambiguous_labels", problem, "label_column")
     if are_named:
-        sheet.rivals = [column for column in label_candidates(sheet) if column not in columns]
+        sheet.rivals = [column for column in _discrete(sheet) if column not in columns]
     is_plain = len(sheet.free) == 1 or is_tidymodels(sheet)
     if not are_named and not is_plain:
         message = f"Column {show(columns[0].name)} of {sheet.shown} is taken for the labels."

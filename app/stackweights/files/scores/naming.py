@@ -156,7 +156,9 @@ def _refuse_twins(models: Sequence[Model]) -> None:
 
 def _clash(name: str, rivals: Sequence[Model]) -> InputError:
     message = f"Model {show(name)} is both {rivals[0].shown} and {rivals[1].shown}."
-    return InputError("repeated_model", f"{message} Rename one, or give it as NAME=FILE.", "files")
+    return InputError(
+        "repeated_model", f"{message} Rename one, or name its file with «NAME=FILE».", "files"
+    )
 
 
 def match_names(
@@ -180,12 +182,12 @@ def match_names(
     found = {}
     for name in wanted:
         ranked = sorted(claims[name], key=lambda claim: claim[0])
-        if not ranked and name not in needed and any(claims.values()):
+        if not ranked and name not in needed and any(claims[other] for other in wanted):
             continue
         if not ranked:
             offered = show_all(model.names[0] for model in models) or "no scores"
             message = f"No file has scores of model {show(name)}; they have {offered}."
-            fix = "Add its file, name it as NAME=FILE, or set «missing» to skip if it is down."
+            fix = "Add its file, name the file with «NAME=FILE», or set «missing» to skip if it is down."
             raise InputError("missing_model", f"{message} {fix}", "files")
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             raise _clash(name, [model for _, model in ranked])

@@ -22,7 +22,7 @@ _NOT_WITH_TABLES = {
     "groups": "«group_column»",
     "time": "«time_column»",
     "features": "«meta»",
-    "models": "NAME=FILE or «score_columns»",
+    "models": "«NAME=FILE» or «score_columns»",
     "layout": "the columns' names",
 }
 

@@ -9,7 +9,11 @@ from stackweights.core.dataset import Label
 from stackweights.core.headings import is_named, rank_as
 from stackweights.files.labels import typed_labels
 from stackweights.files.scores.class_groups import ClassNames, are_shares, find_groups
-from stackweights.files.scores.label_columns import label_candidates, named_labels
+from stackweights.files.scores.label_columns import (
+    MOST_GUESSED_CLASSES,
+    label_candidates,
+    named_labels,
+)
 from stackweights.files.scores.sheets import Sheet, is_named_for_data, is_named_for_labels
 from stackweights.files.tables.table import Column
 from stackweights.inputs.labels import match_classes
@@ -66,15 +70,22 @@ def is_doubtful_id(sheet: Sheet, column: Column) -> bool:
     )
 
 
+def _is_varied(column: Column) -> bool:
+    """Too much so for classes."""
+    if column.has_fractions:
+        return True
+    return len(column.distinct[0]) > min(MOST_GUESSED_CLASSES, max(20, len(column.cells) / 2))
+
+
 def _find_numbers(sheet: Sheet, headings: set[str] | None, is_declared: bool) -> Column | None:
     """`headings` are those of the scores, if this is the file of labels."""
-    classes = [] if is_declared else label_candidates(sheet)
+    classes = [] if is_declared else [c for c in label_candidates(sheet) if not _is_varied(c)]
     is_lone = len({*sheet.free, *_numeric(sheet), *sheet.forced}) == 1
-    usable = [c for c in _numeric(sheet) if is_declared or c.has_fractions or c not in classes]
+    usable = [column for column in _numeric(sheet) if is_declared or _is_varied(column)]
     ranks = {c: rank for c in usable if (rank := rank_as("label", c.name)) is not None}
     named = min(ranks, key=ranks.__getitem__, default=None)
     if headings is None:
-        others = any(c.has_fractions or c not in classes for c in _numeric(sheet) if c is not named)
+        others = any(_is_varied(column) for column in _numeric(sheet) if column is not named)
         is_score = named is None or (classes and (named.holds_shares or not others))
         return None if is_score or is_lone else named
     echoed = [column for column in usable if column.name in headings]

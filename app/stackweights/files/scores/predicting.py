@@ -8,6 +8,7 @@ import numpy as np
 
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Floats
+from stackweights.core.errors import show_all
 from stackweights.core.headings import name_key
 from stackweights.core.limits import Limits
 from stackweights.files.roles import FileInput, RequestFields
@@ -118,7 +119,7 @@ class _Matching:
         if needs_labels:
             mark_labels_file(sheets)
         find_structure(sheets, options, self.kinds)
-        self.gaps = Gaps.of(kept_gap_fields(combiners[0]) | fields, sheets)
+        self.gaps = _gaps(combiners[0], fields, sheets)
 
     @property
     def has_lone_rows(self) -> bool:
@@ -135,6 +136,9 @@ class _Matching:
         offered, parts = self._offered()
         models = self._match(offered)
         needed = {part for model in models.values() for part, _ in model.pieces}
+        if gaps.are_allowed:
+            # A row that only an unneeded model scored still gets its prediction.
+            needed |= {part for part in parts if part.sheet.id_columns}
         used = [part for part in parts if part in needed or part.sheet.truth is not None]
         placed = join(used, self.options.by_position, True, gaps.are_allowed)
         limits.check("cells", placed[0].n_slots * len(models) * self.target.width, "files")
@@ -201,10 +205,14 @@ class _Matching:
         """With gaps any model may be absent, and any may stand in for another."""
         models: dict[str, Model] = {}
         for one in self.combiners:
-            if self.gaps.are_allowed:
-                models |= match_names(offered, one.models, one.models, ())
-            else:
-                models |= match_names(offered, one.models, one.required_models, one.required_models)
+            recipe = one._recipe.skipping(self.gaps.are_allowed)
+            wanted = [
+                name for name, is_read in zip(one.models, recipe.consulted, strict=True) if is_read
+            ]
+            models |= match_names(offered, one.models, wanted, () if recipe.skips else wanted)
+            if absent := [name for name in one.required_models if name not in models]:
+                message = f"No file has scores of {show_all(absent)}, so that counts as a gap."
+                self.sheets[0].warn("model_absent", f"{message} If it is there, check its name.")
         if self.needs_labels:
             n_rows = {model.part.size for model in models.values()}
             spare = match_names(offered, list(self.kinds), list(self.kinds), ())
@@ -243,5 +251,9 @@ class _Matching:
         return replace(as_input(fields, sheets, parts), id_columns=joined_ids(parts))
 
 
-def kept_gap_fields(combiner: Combiner) -> RequestFields:
-    return {}
+def _gaps(combiner: Combiner, fields: RequestFields, sheets: Sequence[Sheet]) -> Gaps:
+    """The request's `missing` and `abstain` override the fit's."""
+    recipe = combiner._recipe
+    kept = {"missing": "skip" if recipe.skips else None, "abstain": recipe.abstain}
+    given = fields if fields.get("missing") == "error" else kept | fields
+    return Gaps.of(given, sheets if recipe.gaps else ())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from stackweights.core.errors import InputError, Notice
 from stackweights.core.limits import Limits
-from stackweights.files.roles import Role
+from stackweights.files.roles import RequestFields, Role
 from stackweights.files.scores import bundles
 from stackweights.files.scores.fitting import read_sheets
 from stackweights.files.scores.loading import load
@@ -23,6 +23,7 @@ class Preview:
     models: list[str] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
     error: InputError | None = None
+    fields: RequestFields = field(default_factory=dict)
 
 
 def preview_files(
@@ -42,4 +43,6 @@ def preview_files(
         roles = [role for sheet in sheets for role in sheet.listed_roles("unknown")]
         return Preview(forms, roles, [], [w for sheet in sheets for w in sheet.warnings], error)
     models = found.fields.get("models", ())
-    return Preview(found.forms, found.roles, list(map(str, models)), found.warnings)
+    return Preview(
+        found.forms, found.roles, list(map(str, models)), found.warnings, None, found.fields
+    )

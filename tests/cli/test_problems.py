@@ -1,0 +1,115 @@
+"""`fit` and `predict` on files of each problem and with gaps, beside the library on arrays."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stackweights
+from support.file_cases import FORMATS, NAMES, Study
+from support.other_targets import IDS, LEVELS, PRICES, Hub, estimates, quantiles
+from support.score_files import shuffled, write
+
+STUDY = Study(n_rows=150)
+GAPS = np.random.default_rng(0).random(STUDY.scores.shape) < 0.25
+GAPPY = np.where(GAPS, np.nan, STUDY.scores)
+
+
+def table(outcome):
+    assert outcome.status == 0, outcome.err
+    return pd.read_csv(io.StringIO(outcome.out))
+
+
+def fitted(run, words):
+    outcome = run(f"fit {words} --no-evaluate --out c.json")
+    assert outcome.status == 0, outcome.err
+    return stackweights.Combiner.load("c.json")
+
+
+def library(scores, labels, **options):
+    return stackweights.fit(scores, labels, evaluate=False, **options).combiner
+
+
+def gappy_files(form):
+    frame = STUDY.frame(**dict(zip(NAMES, GAPPY.T, strict=True)))
+    if form == "absent rows":
+        files = {f"{name}.csv": shuffled(frame[["id", name]].dropna()) for name in NAMES}
+        return files | {"labels.csv": frame[["id", "target"]]}
+    if form == "long":
+        return {"oof.csv": frame.melt(["id", "target"], NAMES, "model", "score").dropna()}
+    return {f"oof.{form}": FORMATS[form](frame)}
+
+
+@pytest.mark.parametrize("form", [*FORMATS, "absent rows", "long"])
+def test_gaps_in_every_form(run, form):
+    write(files := gappy_files(form))
+    names = " ".join(files)
+    assert "--missing" in run(f"fit {names}").error
+    combiner = fitted(run, f"{names} --missing skip --method greedy")
+    scored = ~GAPS.all(axis=1)
+    options = {"models": NAMES, "missing": "skip", "method": "greedy"}
+    expected = library(GAPPY[scored], STUDY.labels[scored], **options).predict_proba(GAPPY)[:, 1]
+    np.testing.assert_allclose(
+        combiner.predict_proba(GAPPY)[scored, 1], expected[scored], atol=0.01
+    )
+    written = table(run(f"predict c.json {names.replace('labels.csv', '')}")).set_index("id")
+    own = combiner.predict_proba(GAPPY)[:, 1]
+    np.testing.assert_allclose(written["1"][STUDY.ids[scored]], own[scored])
+
+
+@pytest.mark.parametrize("abstention", [-1, 9, "n/a", "skip"])
+def test_abstentions(run, abstention):
+    write({"oof.csv": STUDY.frame(**STUDY.votes(abstention))})
+    assert any(flag in run("fit oof.csv").error for flag in ("--abstain", "--missing"))
+    combiner = fitted(run, f"oof.csv --abstain {abstention} --method equal")
+    votes = {name: cast.astype(float) for name, cast in STUDY.votes(np.nan).items()}
+    expected = library(votes, STUDY.labels, missing="skip", method="equal")
+    assert combiner.score_types == expected.score_types == ("vote",) * 3
+    written = table(run("predict c.json oof.csv"))
+    np.testing.assert_allclose(written["1"], expected.predict_proba(votes)[:, 1])
+
+
+def test_a_model_that_is_down(run):
+    write({"oof.csv": STUDY.frame(), "test.csv": STUDY.frame(boost=None)})
+    combiner = fitted(run, "oof.csv")
+    assert "--missing" in run("predict c.json test.csv").error
+    outcome = run("predict c.json test.csv --missing skip")
+    others = dict(zip(NAMES[1:], STUDY.scores.T[1:], strict=True))
+    expected = combiner.predict_proba(others, missing="skip")[:, 1]
+    np.testing.assert_allclose(table(outcome)["1"], expected)
+    assert "No file has scores of 'boost'" in outcome.err
+
+
+@pytest.mark.parametrize("labels", [PRICES, PRICES.astype(int)], ids=["fractions", "whole"])
+def test_regression(run, labels):
+    sample = shuffled({"Id": IDS, "SalePrice": 180_000})
+    write({"oof.csv": {"Id": IDS, "target": labels, **estimates()}, "sample.csv": sample})
+    assert fitted(run, "oof.csv").problem == "regression"
+    expected = library(estimates(), labels).predict(estimates())
+    written = table(run("predict c.json oof.csv"))
+    assert list(written) == ["Id", "prediction"]
+    np.testing.assert_allclose(written["prediction"], expected)
+    entry = table(run("predict c.json oof.csv --like sample.csv"))
+    np.testing.assert_allclose(entry["SalePrice"], expected[sample.index])
+
+
+def test_quantiles(run):
+    columns = {
+        f"{n}_q{q}": own[:, k] for n, own in quantiles().items() for k, q in enumerate(LEVELS)
+    }
+    write({"oof.csv": {"y": PRICES, **columns}})
+    fitted(run, "oof.csv")
+    written = table(run("predict c.json oof.csv"))
+    assert list(written) == ["id", "q0.1", "q0.5", "q0.9"]
+    expected = library(quantiles(), PRICES, levels=LEVELS).predict(quantiles())
+    np.testing.assert_allclose(written.iloc[:, 1:], expected)
+
+
+def test_a_forecast_hub(run):
+    hub = Hub()
+    write({"forecasts.csv": hub.forecasts, "observed.csv": hub.observed})
+    combiner = fitted(run, "forecasts.csv --labels observed.csv --time-column origin_date")
+    outcome = run("predict c.json forecasts.csv")
+    written = hub.keys.merge(pd.read_csv(io.StringIO(outcome.out), dtype={"location": str}))
+    np.testing.assert_allclose(written[["q0.1", "q0.5", "q0.9"]], combiner.predict(hub.scores))
