@@ -153,7 +153,7 @@ def spelled_labels(truth: Floats, setting: Setting) -> NDArray[Any]:
     """The request's `labels`, with None or NaN where a row has none."""
     is_absent = np.isnan(truth)
     if not setting.has_one_class_per_row:
-        is_whole = not is_absent.any() and ((truth % 1 == 0) & (abs(truth) < 2**53)).all()
+        is_whole = not is_absent.any() and ((np.floor(truth) == truth) & (abs(truth) < 2**53)).all()
         return truth.astype(np.int64) if is_whole else truth
     classes = setting.target.classes
     places = np.where(is_absent, -1, truth).astype(np.intp)

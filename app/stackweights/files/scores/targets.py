@@ -153,7 +153,7 @@ class Finder:
         levels: tuple[float, ...] = ()
         if "levels" in self.fields:
             levels = _read_levels(self.fields["levels"])
-        elif self.problem != "regression":
+        elif self.problem != "regression" or any(s.form == "forecasts" for s in self.sheets):
             levels = find_levels(self._scoring, is_declared=self.problem == "quantile")
         setting = self._setting(Target("quantile" if levels else "regression", levels=levels))
         has_scores = [sheet for sheet in self.sheets if not sheet.is_for_labels]
