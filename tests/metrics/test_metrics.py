@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
-from stackweights.core.target import Target, Truth
+from stackweights.core.target import Prediction, Target, Truth
+from stackweights.metrics.metric import Trial
+from stackweights.metrics.ranking import RankingMetric
 from support.registered import metric_named
 
 
@@ -61,3 +63,16 @@ def test_f1_follows_the_positive_class():
     labels, called = np.array([0, 0, 1, 1, 1]), np.array([0, 1, 1, 1, 1])
     truth = Truth(labels, np.full(5, 0.2), Target(classes=(0, 1), positive=0))
     assert metric_named("f1").score(truth, np.eye(2)[called]) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision"])
+def test_many_classes_are_ranked_as_a_sort_would_rank_them(name):
+    rng = np.random.default_rng(0)
+    labels, values = rng.integers(40, size=200), rng.integers(1, 6, (200, 41)) / 100
+    truth = Truth(labels, rng.dirichlet(np.ones(200)), Target.numbered(41))
+    trial, metric = (
+        Trial(truth, Prediction(values), [slice(90), slice(90, 200)]),
+        metric_named(name),
+    )
+    by_sorting = RankingMetric.scorer(metric, trial)(truth.weights)
+    assert metric.scorer(trial)(truth.weights) == pytest.approx(by_sorting, rel=1e-12)

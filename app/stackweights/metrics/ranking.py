@@ -1,14 +1,18 @@
 """Metrics of how scores order the rows, one class against the rest."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Floats, Mask
+from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.core.target import Labelled
 from stackweights.metrics.metric import Metric, Needs, Scorer, Trial
+
+_MANY_CLASSES = 30
+_MOST_ROWS_FOR_A_CLASS = 4  # in a fold; with more, sorting is the faster
+_BLOCK_ROWS = 256
 
 
 class Ranking:
@@ -27,6 +31,15 @@ class Ranking:
             np.append(0.0, np.cumsum(positives)[self.ends]),
             np.append(0.0, np.cumsum(ordered - positives)[self.ends]),
         )
+
+
+class Standing(NamedTuple):
+    """For each row, in its own class's ranking: the weights that score at least as high."""
+
+    hits: Floats  # of its class
+    false_alarms: Floats  # of the others
+    tied_false_alarms: Floats  # the part of those that scores just as high
+    negatives: Floats  # all the weight of the other classes
 
 
 class RankingMetric(Metric):
@@ -59,6 +72,50 @@ class RankingMetric(Metric):
             return float(np.dot(scores, sizes) / sum(sizes))
 
         return lambda weights: sum(mean_over_folds(one, weights) for one in curves) / len(curves)
+
+
+class MeanOfStandings(RankingMetric):
+    """For each class, a mean over its rows. So many classes need no sort for each."""
+
+    @abstractmethod
+    def score_standing(self, standing: Standing) -> Floats:
+        """[n]"""
+
+    def scorer(self, trial: Trial) -> Scorer:
+        labels, values = trial.truth.labels, trial.prediction.values
+        is_cheaper = labels.ndim == 1 and all(
+            _MANY_CLASSES <= values.shape[1] >= len(labels[rows]) / _MOST_ROWS_FOR_A_CLASS
+            and np.ptp(labels[rows]) > 0
+            for rows in trial.folds
+        )
+        if not is_cheaper:
+            return super().scorer(trial)
+
+        def score(weights: Floats) -> float:
+            totals, sizes = np.zeros((2, values.shape[1]))
+            for rows in trial.folds:
+                own, shares = weights[rows], np.bincount(labels[rows], weights[rows], len(sizes))
+                each = self.score_standing(_standing(values[rows], labels[rows], own))
+                totals += own.sum() * np.bincount(
+                    labels[rows], own * each / shares[labels[rows]], len(sizes)
+                )
+                sizes += own.sum() * (shares > 0)
+            return float(np.mean(totals[sizes > 0] / sizes[sizes > 0]))
+
+        return score
+
+
+def _standing(values: Floats, labels: Indices, weights: Floats) -> Standing:
+    found = np.empty((3, len(labels)))
+    for start in range(0, len(labels), _BLOCK_ROWS):
+        rows = np.arange(start, min(start + _BLOCK_ROWS, len(labels)))
+        rivals, own = values[:, labels[rows]], values[rows, labels[rows]]
+        is_ahead, is_other = rivals >= own, labels[:, None] != labels[rows]
+        parts = is_ahead & ~is_other, is_ahead & is_other, (rivals == own) & is_other
+        found[:, rows] = [np.einsum("n,nr->r", weights, part) for part in parts]
+    return Standing(
+        found[0], found[1], found[2], weights.sum() - np.bincount(labels, weights)[labels]
+    )
 
 
 def ranked_classes(truth: Labelled) -> list[int]:

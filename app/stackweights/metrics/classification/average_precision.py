@@ -5,11 +5,11 @@ import numpy as np
 from stackweights.core.dataset import Floats
 from stackweights.metrics.confusion import ratio
 from stackweights.metrics.metric import METRICS
-from stackweights.metrics.ranking import RankingMetric
+from stackweights.metrics.ranking import MeanOfStandings, Standing
 
 
 @METRICS.add
-class AveragePrecision(RankingMetric):
+class AveragePrecision(MeanOfStandings):
     name = "average_precision"
     title = "average precision"
     aliases: tuple[str, ...] = ("ap", "pr_auc", "auprc", "aucpr", "average_precision_score")
@@ -20,3 +20,6 @@ class AveragePrecision(RankingMetric):
 
     def luck_of_guessing(self, n_rows: float) -> float:
         return float(2 * np.log(n_rows) / n_rows)
+
+    def score_standing(self, standing: Standing) -> Floats:
+        return standing.hits / (standing.hits + standing.false_alarms)

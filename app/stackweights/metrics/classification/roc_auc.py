@@ -4,11 +4,11 @@ import numpy as np
 
 from stackweights.core.dataset import Floats
 from stackweights.metrics.metric import METRICS
-from stackweights.metrics.ranking import RankingMetric
+from stackweights.metrics.ranking import MeanOfStandings, Standing
 
 
 @METRICS.add
-class RocAuc(RankingMetric):
+class RocAuc(MeanOfStandings):
     name = "roc_auc"
     title = "ROC AUC"
     aliases: tuple[str, ...] = ("auc", "auroc", "roc_auc_score", "roc_auc_ovr", "roc_auc_ovr_macro")
@@ -19,3 +19,6 @@ class RocAuc(RankingMetric):
 
     def score_one_sided(self, has_positives: bool) -> float:
         return 0.5
+
+    def score_standing(self, standing: Standing) -> Floats:
+        return 1 - (standing.false_alarms - standing.tied_false_alarms / 2) / standing.negatives
