@@ -24,12 +24,7 @@ if TYPE_CHECKING:
         TimeLimitError,
         UnavailableError,
     )
-    from stackweights.estimator import (
-        CombinerClassifier,
-        CombinerRegressor,
-        StackedClassifier,
-        StackedRegressor,
-    )
+    from stackweights.estimator import CombinerClassifier, StackedClassifier
     from stackweights.fitting.evaluating import evaluate
     from stackweights.fitting.result import FitResult
     from stackweights.fitting.run import fit
@@ -43,7 +38,6 @@ __all__ = [
     "Client",
     "Combiner",
     "CombinerClassifier",
-    "CombinerRegressor",
     "ConflictError",
     "FitResult",
     "ForbiddenError",
@@ -55,7 +49,6 @@ __all__ = [
     "Notice",
     "SolverError",
     "StackedClassifier",
-    "StackedRegressor",
     "StackweightsError",
     "TimeLimitError",
     "UnavailableError",
@@ -70,12 +63,10 @@ _MODULE_OF = {
     "Client": "client",
     "Combiner": "combiner.combiner",
     "CombinerClassifier": "estimator",
-    "CombinerRegressor": "estimator",
     "FitResult": "fitting.result",
     "Job": "client",
     "Metric": "metrics.users.declaration",
     "StackedClassifier": "estimator",
-    "StackedRegressor": "estimator",
     "evaluate": "fitting.evaluating",
     "fit": "fitting.run",
     "meta_features": "prior",

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.combiner.at_fit import AtFit
+from stackweights.combiner.conformal import Conformal, require_coverage
 from stackweights.combiner.document import read_recipe, write_recipe
 from stackweights.combiner.predicting import answer_for
 from stackweights.combiner.shift import Summary
@@ -39,6 +40,7 @@ class Combiner:
     _states_problem: bool = True  # a document of 0.1.0 does not, and is written back as it came
     _at_fit: AtFit | None = None
     _summaries: Mapping[str, Summary] = field(default_factory=dict)
+    _conformal: Conformal | None = None
 
     @property
     def problem(self) -> str:
@@ -54,7 +56,7 @@ class Combiner:
 
     @property
     def score_types(self) -> tuple[str, ...]:
-        return self._recipe.score_types
+        return tuple(self._recipe.given_types.values())
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -123,6 +125,23 @@ class Combiner:
         answer = self._warning_answer(scores, threshold=threshold, layout=layout, missing=missing)
         return answer["labels"], answer["probabilities"]
 
+    def predict_sets(
+        self, scores: Any, coverage: float, *, layout: str | None = None, missing: str | None = None
+    ) -> list[list[Label]]:
+        """For each row the classes that, at the rate `coverage`, include the true one."""
+        require_coverage(coverage, self._recipe.target, "sets")
+        return self._warning_answer(scores, coverage=coverage, layout=layout, missing=missing)[
+            "sets"
+        ]
+
+    def predict_interval(
+        self, scores: Any, coverage: float, *, layout: str | None = None, missing: str | None = None
+    ) -> tuple[Floats, Floats]:
+        """[n] lower and upper ends that, at the rate `coverage`, hold the true number."""
+        require_coverage(coverage, self._recipe.target, "intervals")
+        answer = self._warning_answer(scores, coverage=coverage, layout=layout, missing=missing)
+        return answer["lower"], answer["upper"]
+
     def _require_classes(self) -> None:
         if not self.classes:
             message = f"A {self.problem} combiner gives no probabilities. Use predict."
@@ -137,7 +156,9 @@ class Combiner:
     def _answer(self, fields: Mapping[str, object], limits: Limits | None = None) -> Answer:
         """What `POST /predict` answers to these fields."""
         limits = limits or Limits.from_environment()
-        return answer_for(self._recipe, self._summaries, Fields(fields, ""), limits)
+        return answer_for(
+            self._recipe, self._summaries, self._conformal, Fields(fields, ""), limits
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON document, which every later release reads."""
@@ -146,6 +167,8 @@ class Combiner:
             del recipe["problem"]
         if self._summaries:
             recipe["score_summaries"] = {m: one.to_dict() for m, one in self._summaries.items()}
+        if self._conformal:
+            recipe["conformal"] = self._conformal.to_dict()
         if self._at_fit:
             recipe["at_fit"] = self._at_fit.to_dict()
         return {"format": recipe["format"], "kind": self.kind, "method": self.method, **recipe}
@@ -163,7 +186,10 @@ class Combiner:
         given, width = fields.nested("score_summaries"), recipe.target.width
         summaries = {name: Summary.from_fields(given.nested(name), width) for name in given.values}
         method = dict(fields.nested("method").values)
-        return cls(method, recipe, "problem" in fields, at_fit, summaries)
+        conformal = None
+        if "conformal" in fields:
+            conformal = Conformal.from_fields(fields.nested("conformal"), recipe.target)
+        return cls(method, recipe, "problem" in fields, at_fit, summaries, conformal)
 
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON, unless the file's ending names an export: .onnx, .py or .sql."""

@@ -33,7 +33,7 @@ def write_recipe(recipe: Recipe) -> dict[str, Any]:
         document["positive_class"] = target.classes[target.positive]
     if target.levels:
         document["levels"] = list(target.levels)
-    document["score_types"] = dict(zip(recipe.models, recipe.score_types, strict=True))
+    document["score_types"] = dict(recipe.given_types)
     document["required_models"] = list(recipe.required_models)
     document |= recipe.formula.to_dict()
     if target.classes:
@@ -63,6 +63,7 @@ def read_recipe(fields: Fields) -> Recipe:
     limits.check("models", len(models), "combiner.models")
     limits.check("classes", target.width, "combiner.classes")
     types = read_score_types(fields, models, problem.score_types)
+    types |= dict.fromkeys(target.by_number, "margin")
     formula = kinds[kind].from_fields(fields, len(models), target)
     if not formula.used().any():
         message = "Every weight of the combiner is zero. Fit it again."

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stackweights.combiner.conformal import Conformal, read_coverage
 from stackweights.combiner.shift import Summary, find_shifts
 from stackweights.core.dataset import Scores
 from stackweights.core.errors import InputError
@@ -12,6 +13,7 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Prediction
 from stackweights.formulas.decision import Threshold
+from stackweights.formulas.multilabel.thresholds import LabelThresholds
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.absences import read_abstain, skips, with_blanks
 from stackweights.inputs.arrays import named_columns
@@ -19,21 +21,30 @@ from stackweights.inputs.row_fields import check_indexes_agree
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Answer
 
-PREDICT_FIELDS = ("scores", "threshold", "layout", "missing", "abstain")
 _MANY_MODELS = 32
+PREDICT_FIELDS = ("scores", "threshold", "layout", "missing", "abstain", "coverage")
 
 
 def answer_for(
-    recipe: Recipe, summaries: Mapping[str, Summary], fields: Fields, limits: Limits
+    recipe: Recipe,
+    summaries: Mapping[str, Summary],
+    conformal: Conformal | None,
+    fields: Fields,
+    limits: Limits,
 ) -> Answer:
     fields.require("scores")
     problem = problem_named(recipe.target.problem)
+    coverage = read_coverage(fields, recipe.target, conformal)
     check_indexes_agree({"scores": fields.values["scores"]})
     recipe, fields = _without_unused_models(*with_gaps_settled(recipe, fields))
     recipe = _with_threshold(recipe, fields)
     scores, warnings = problem.inspect_scores(problem.read_scores(fields, recipe, limits), recipe)
-    answer = problem.answer(predict_checked(recipe, scores), recipe.target)
+    prediction = predict_checked(recipe, scores)
+    answer = problem.answer(prediction, recipe.target)
     answer["warnings"] = [*warnings, *find_shifts(summaries, scores, recipe)]
+    if coverage is not None and conformal is not None:
+        answer.update(conformal.answer(coverage, scores, prediction, recipe))
+        answer["warnings"] += conformal.warnings(scores, recipe)
     if recipe.skips:
         answer["fallback_rows"], answer["rows_with_gaps"] = [], 0
     if scores.present is not None and recipe.gaps is not None:
@@ -77,7 +88,10 @@ def _without_unused_models(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fiel
 def _with_threshold(recipe: Recipe, fields: Fields) -> Recipe:
     if "threshold" not in fields:
         return recipe
-    if len(recipe.classes) != 2 or not recipe.target.has_one_label:
+    has_several = bool(recipe.classes) and not recipe.target.has_one_label
+    if len(recipe.classes) != 2 and not has_several:
         fields.refuse("threshold", f"It needs two classes, not {len(recipe.classes)}: omit it.")
     threshold = fields.number("threshold", 0.5, minimum=0, maximum=1)
+    if has_several:
+        return replace(recipe, decision=LabelThresholds.even(len(recipe.classes), threshold))
     return replace(recipe, decision=Threshold(threshold))

@@ -1,6 +1,7 @@
 """The scale that ordered classes lie on."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,3 +22,35 @@ def scale_of(classes: Sequence[Label]) -> Floats:
     """[N] the classes' values, or else their positions from 0."""
     values = values_of(classes)
     return np.arange(len(classes), dtype=np.float64) if values is None else values
+
+
+@dataclass(frozen=True, eq=False)
+class NumberAsMargins:
+    """One number as a score for each class: minus half its squared distance, up to a constant.
+
+    A softmax of these margins is a bell around the number, and fitting their scale fits its width.
+    So every method of classes takes such a model as it is.
+    """
+
+    low: float  # numbers are held within the scale's length of its ends, or three classes
+    high: float
+    slopes: Floats  # [N]
+    intercepts: Floats  # [N]
+
+    @classmethod
+    def on(cls, classes: Sequence[Label]) -> "NumberAsMargins":
+        scale = scale_of(classes)
+        middle, length = (scale.min() + scale.max()) / 2, np.ptp(scale)
+        step = length / (len(scale) - 1)
+        places = (scale - middle) / step
+        slopes = places / step
+        reach = length / 2 + max(length, 3 * step)
+        return cls(middle - reach, middle + reach, slopes, -middle * slopes - places**2 / 2)
+
+    def margins(self, numbers: Floats) -> Floats:
+        """[n, N] from [n]."""
+        return np.clip(numbers, self.low, self.high)[:, None] * self.slopes + self.intercepts
+
+    def numbers(self, margins: Floats) -> Floats:
+        """The inverse, over the last axis."""
+        return (margins - self.intercepts) @ self.slopes / float(self.slopes @ self.slopes)

@@ -1,13 +1,14 @@
 """What is predicted, the truth about it, and a prediction of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Label = str | int | float | bool
+NUMBER = "value"  # the score type of one number for each row
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,13 @@ class Target:
     classes: tuple[Label, ...] = ()
     positive: int = 0  # a position in `classes`
     levels: tuple[float, ...] = ()
+    # The models that give one number on the scale of ordered classes. It is held as margins.
+    by_number: tuple[str, ...] = field(default=(), compare=False)
+
+    def given_types(self, models: Sequence[str], held: Sequence[str]) -> dict[str, str]:
+        """Each model's type of score as its user knows it."""
+        numbers = set(self.by_number)
+        return {m: NUMBER if m in numbers else kind for m, kind in zip(models, held, strict=True)}
 
     @classmethod
     def numbered(cls, n_classes: int) -> "Target":

@@ -1,7 +1,6 @@
-"""scikit-learn classifiers and regressors."""
+"""scikit-learn classifiers."""
 
 from stackweights.estimator.combining import CombinerClassifier
-from stackweights.estimator.regressors import CombinerRegressor, StackedRegressor
 from stackweights.estimator.stacked import StackedClassifier
 
-__all__ = ["CombinerClassifier", "CombinerRegressor", "StackedClassifier", "StackedRegressor"]
+__all__ = ["CombinerClassifier", "StackedClassifier"]

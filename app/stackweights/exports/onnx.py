@@ -33,7 +33,8 @@ _OPERATORS = {
 def to_onnx(recipe: Recipe) -> bytes:
     program, writer, target = write_program(recipe), _Writer(), recipe.target
     is_flat = not (target.classes or target.levels)
-    if is_flat:
+    takes_flat = is_flat or set(recipe.models) == set(target.by_number)
+    if takes_flat:
         writer.source = writer.apply("Unsqueeze", "scores", writer.tensor([CLASSES]))
     written: dict[Node, str] = {}
     for node in count_uses(program.outputs):
@@ -46,7 +47,8 @@ def to_onnx(recipe: Recipe) -> bytes:
     outputs = [_describe(name, TensorProto.DOUBLE, ["rows", *last_axis])]
     if program.decided is not None:
         outputs.insert(0, _write_labels(writer, written[program.decided], recipe))
-    scores = _describe("scores", TensorProto.DOUBLE, ["rows", len(recipe.models), *last_axis])
+    shape: list[str | int] = ["rows", len(recipe.models), *([] if takes_flat else last_axis)]
+    scores = _describe("scores", TensorProto.DOUBLE, shape)
     graph = helper.make_graph(writer.nodes, "combiner", [scores], outputs, writer.tensors)
     model = helper.make_model(
         graph,
@@ -59,7 +61,7 @@ def to_onnx(recipe: Recipe) -> bytes:
         "required_models": recipe.required_models,
         "classes": recipe.classes,
         "levels": target.levels,
-        "score_types": dict(zip(recipe.models, recipe.score_types, strict=True)),
+        "score_types": recipe.given_types,
     }
     helper.set_model_props(model, {key: json.dumps(value) for key, value in about.items()})
     return bytes(model.SerializeToString())

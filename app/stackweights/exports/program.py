@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from stackweights.core.dataset import Indices, neutral_scores
-from stackweights.formulas.graph import CLASSES, MODELS, Node, constant, where
+from stackweights.core.grades import NumberAsMargins
+from stackweights.core.target import Target
+from stackweights.formulas.graph import CLASSES, MODELS, Node, constant, maximum, where
 from stackweights.formulas.graph_scores import GivenScores
 from stackweights.formulas.recipe import Recipe
 
@@ -27,6 +29,7 @@ def write_program(recipe: Recipe) -> Program:
     scores = Node("scores", (), (len(used), target.width), name="scores")
     types = [recipe.score_types[j] for j in used]
     totals, complete = scores.reduce("sum", CLASSES), None
+    scores = _with_numbers_as_margins(scores, [recipe.models[j] for j in used], target)
     if recipe.skips and recipe.gaps is not None:
         present = where(_is_finite(totals), 1, 0).named("present")
         neutral = constant(neutral_scores(types, target)[:, None], "neutral")
@@ -40,6 +43,17 @@ def write_program(recipe: Recipe) -> Program:
         return Program(used, values.named("predictions"), None, complete)
     decided = recipe.decision.graph(ranked.named("class_scores"), values, target)
     return Program(used, values.named("probabilities"), decided.named("predicted"), complete)
+
+
+def _with_numbers_as_margins(scores: Node, models: list[str], target: Target) -> Node:
+    """Such a model's number stands in the place of every class."""
+    is_number = np.array([[name in target.by_number] for name in models])
+    if not is_number.any():
+        return scores
+    reader = NumberAsMargins.on(target.classes)
+    held = where(scores >= reader.high, reader.high, maximum(scores, reader.low)).named("held")
+    margins = held * constant(reader.slopes, "slopes") + constant(reader.intercepts, "intercepts")
+    return where(constant(is_number, "is_number"), margins, scores).named("given")
 
 
 def _is_finite(value: Node) -> Node:

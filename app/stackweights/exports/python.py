@@ -31,9 +31,10 @@ def to_python(recipe: Recipe) -> bytes:
     source = "python_module.txt" if target.has_one_label else "python_values.txt"
     template = Template((files(__package__) / source).read_text(encoding="utf-8"))
     constants, statements = _write_lines(program)
+    read = [recipe.models[j] for j in program.used]
     module = template.substitute(
         models=_literal(list(recipe.models)),
-        score_types=_literal({recipe.models[j]: recipe.score_types[j] for j in program.used}),
+        score_types=_literal({name: recipe.given_types[name] for name in read}),
         classes=_literal(list(target.classes or target.levels)),
         positive=target.positive,
         skips=recipe.skips,

@@ -73,7 +73,10 @@ def lay_out_table(recipe: Recipe, used: Indices) -> ScoreTable:
         model, kind = recipe.models[j], recipe.score_types[j]
         what = f"{'vote (1 or 0)' if kind == 'vote' else kind} from model {quote(model)} for"
         row: list[Term]
-        if holds_arrays:
+        if model in recipe.target.by_number:
+            number = column(model, f"number from model {quote(model)}")
+            row = [sql_terms.score(number) if holds_arrays else number] * recipe.target.width
+        elif holds_arrays:
             array = column(model, f"JSON array of the {what} each {noun}")
             row = [_element(array, k) for k in range(recipe.target.width)]
         elif not (recipe.classes or recipe.target.levels):
@@ -102,7 +105,8 @@ def _needs_one_score(recipe: Recipe, model: int) -> bool:
     weighs_each_class = isinstance(formula, LinearFormula) and formula.weights.ndim > 1
     is_margin = recipe.score_types[model] == "margin"
     is_binary = recipe.target.has_one_label and len(recipe.classes) == 2
-    return is_binary and not (is_margin and weighs_each_class)
+    is_number = recipe.models[model] in recipe.target.by_number
+    return is_number or (is_binary and not (is_margin and weighs_each_class))
 
 
 def _both_classes(given: Term, kind: str, positive: int) -> list[Term]:

@@ -31,7 +31,7 @@ def write_report(
         "importance": dict(zip(data.models, importance.tolist(), strict=True)),
         "best_model": data.models[importance.argmax()],
         "models": models,
-        "score_types": dict(zip(data.models, data.score_types, strict=True)),
+        "score_types": data.target.given_types(data.models, data.score_types),
         "error_correlation": error_correlation(problem, baselines, importance),
         "solver": fitted.solver.to_dict(),
         "prior": None,

@@ -1,6 +1,6 @@
 """The one path from a request to a result, for the library, the service and the command line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from stackweights.combiner.at_fit import AtFit
 from stackweights.combiner.combiner import Combiner
+from stackweights.combiner.conformal import Conformal
 from stackweights.combiner.shift import summarise_scores
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.errors import SolverError
@@ -106,7 +107,7 @@ class _Fit:
         self.progress(1.0, "done")
         return FitResult(
             None,
-            _combiner(request, fitted, data, self._remembered()),
+            _combiner(request, fitted, data, self._remembered(), folds),
             report,
             warnings,
             request.options.name,
@@ -218,9 +219,21 @@ def _coverage(data: Dataset) -> list[float]:
     return [float(share) for share in shares]
 
 
-def _combiner(request: FitRequest, fitted: Fitted, data: Dataset, at_fit: AtFit | None) -> Combiner:
+def _combiner(
+    request: FitRequest,
+    fitted: Fitted,
+    data: Dataset,
+    at_fit: AtFit | None,
+    folds: Sequence[Fold] = (),
+) -> Combiner:
     recipe = replace(
         fitted.recipe(data), skips=request.skips, abstain=request.abstain, layout=request.layout
     )
     summaries = summarise_scores(data.given, recipe)
-    return Combiner(dict(fitted.method), recipe, _at_fit=at_fit, _summaries=summaries)
+    return Combiner(
+        dict(fitted.method),
+        recipe,
+        _at_fit=at_fit,
+        _summaries=summaries,
+        _conformal=Conformal.of(folds, data, recipe),
+    )

@@ -30,6 +30,10 @@ class Recipe:
         return self.target.classes
 
     @cached_property
+    def given_types(self) -> dict[str, str]:
+        return self.target.given_types(self.models, self.score_types)
+
+    @cached_property
     def required_models(self) -> tuple[str, ...]:
         return tuple(self.models[j] for j in np.flatnonzero(self.formula.used()))
 

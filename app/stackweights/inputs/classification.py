@@ -82,6 +82,11 @@ def read_dataset(fields: Fields, limits: Limits) -> ClassReading:
 
 def read_class_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
     """The scores of a prediction."""
+    types = dict(zip(recipe.models, recipe.score_types, strict=True))
+    return assemble(arrange_as_fitted(fields, recipe, limits), recipe.expects(), types).scores
+
+
+def arrange_as_fitted(fields: Fields, recipe: Recipe, limits: Limits) -> Arranged:
     layout, expected = fields.choice("layout", LAYOUTS, None), recipe.expects()
     try:
         arranged = _arrange_for(fields, layout, expected)
@@ -92,8 +97,7 @@ def read_class_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
     n_rows = next(len(part) for part in arranged.parts if part is not None)
     cells = n_rows * len(recipe.models) * recipe.target.width
     limits.check("cells", cells, "scores", "Predict in batches.")
-    types = dict(zip(recipe.models, recipe.score_types, strict=True))
-    return assemble(arranged, expected, types).scores
+    return arranged
 
 
 def _arrange_for(fields: Fields, layout: str | None, expected: Expected) -> Arranged:

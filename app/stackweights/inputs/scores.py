@@ -159,7 +159,7 @@ def _fill(
             "scores",
         )
     column = to_floats(part, subject)
-    kind = kind or _recognise_column(column)
+    kind = kind or recognise_column(column)
     if kind == "margin":
         target[:, expected.positive], target[:, 1 - expected.positive] = column / 2, -column / 2
     else:
@@ -272,7 +272,7 @@ def _is_one_hot(scores: Floats) -> bool:
     return bool(((scores == 0) | (scores == 1)).all() and totals.max(initial=0) == 1)
 
 
-def _recognise_column(column: Floats) -> str:
+def recognise_column(column: Floats) -> str:
     low, high = np.fmin.reduce(column), np.fmax.reduce(column)
     if _are_shares(low, high):
         return "probability"

@@ -55,6 +55,9 @@ class Answer(TypedDict, total=False):
     classes: Sequence[Label]
     predictions: Floats
     levels: Sequence[float]
+    sets: list[list[Label]]  # with `coverage`, as are `lower` and `upper`
+    lower: Floats
+    upper: Floats
     warnings: list[Notice]
     fallback_rows: list[int]  # with `missing: "skip"`: those that no model scored
     rows_with_gaps: int  # the same: how many lack a required model

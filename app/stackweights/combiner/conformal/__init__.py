@@ -13,7 +13,7 @@ import numpy as np
 from stackweights.combiner.conformal.quantiles import MissQuantiles
 from stackweights.combiner.conformal.widths import Widths, disagreement
 from stackweights.core.dataset import Dataset, Scores
-from stackweights.core.errors import InputError
+from stackweights.core.errors import InputError, Notice
 from stackweights.core.fields import Fields
 from stackweights.core.target import Prediction, Target, Truth
 from stackweights.evaluation.validation import Fold
@@ -26,6 +26,7 @@ from stackweights.problems.problem import Answer
 class Conformal:
     misses: MissQuantiles
     widths: Widths | None  # for numbers; a class's miss is 1 less its probability
+    had_gaps: bool
 
     @classmethod
     def of(cls, folds: Sequence[Fold], data: Dataset, recipe: Recipe) -> Self | None:
@@ -33,14 +34,16 @@ class Conformal:
             return None
         rows = np.concatenate([fold.split.test for fold in folds])
         values = Prediction.join([fold.predictions["combiner"] for fold in folds]).values
-        truth = Truth.of(data, rows)
+        truth, had_gaps = Truth.of(data, rows), _has_gaps(data.given, recipe)
         if data.target.classes:
             misses = 1 - values[np.arange(len(rows)), truth.labels]
-            return cls(MissQuantiles.of(misses, truth.weights), None)
+            return cls(MissQuantiles.of(misses, truth.weights), None, had_gaps)
         errors = truth.labels - values[:, 0]
         spreads = disagreement(data.given.take(rows), values[:, 0], recipe.formula.used())
         widths = Widths.choose(errors, spreads, truth.weights)
-        return cls(MissQuantiles.of(widths.misses(errors, spreads), truth.weights), widths)
+        return cls(
+            MissQuantiles.of(widths.misses(errors, spreads), truth.weights), widths, had_gaps
+        )
 
     def answer(
         self, coverage: float, scores: Scores, prediction: Prediction, recipe: Recipe
@@ -62,13 +65,20 @@ class Conformal:
         below, above = self.widths.units(disagreement(scores, centre, recipe.formula.used()))
         return {"lower": centre - bound * below, "upper": centre + bound * above}
 
+    def warnings(self, scores: Scores, recipe: Recipe) -> list[Notice]:
+        if self.had_gaps or not _has_gaps(scores, recipe):
+            return []
+        message = "Some rows lack a model that the fit always had, so they may fall short of"
+        return [Notice("coverage_not_guaranteed", f"{message} «coverage».")]
+
     def to_dict(self) -> dict[str, Any]:
-        return self.misses.to_dict() | ({"widths": asdict(self.widths)} if self.widths else {})
+        shape = {"widths": asdict(self.widths)} if self.widths else {}
+        return self.misses.to_dict() | shape | {"had_gaps": self.had_gaps}
 
     @classmethod
     def from_fields(cls, fields: Fields, target: Target) -> Self:
         widths = None if target.classes else Widths.from_fields(fields.nested("widths"))
-        return cls(MissQuantiles.from_fields(fields), widths)
+        return cls(MissQuantiles.from_fields(fields), widths, fields.flag("had_gaps", False))
 
 
 def read_coverage(fields: Fields, target: Target, conformal: Conformal | None) -> float | None:
@@ -103,6 +113,10 @@ def require_coverage(
     if _takes_coverage(target) and given != wanted:
         message = f"This {target.problem} combiner gives {given}, not {wanted}. Use {method}."
         raise InputError("wrong_problem", message, "combiner")
+
+
+def _has_gaps(scores: Scores, recipe: Recipe) -> bool:
+    return scores.present is not None and not scores.present[:, recipe.formula.used()].all()
 
 
 def _takes_coverage(target: Target) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from stackweights.core.dataset import Floats
 from stackweights.core.target import Labelled, Truth
 from stackweights.formulas.decision import Decision, Offsets, Threshold
-from stackweights.formulas.label_thresholds import LabelThresholds
+from stackweights.formulas.multilabel.thresholds import LabelThresholds
 from stackweights.metrics.metric import Metric
 
 _SEARCHED_LABELS = 6_000

@@ -1,0 +1,1 @@
+"""The formulas that give each of several labels a probability."""

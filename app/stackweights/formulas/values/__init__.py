@@ -1,1 +1,0 @@
-"""The formulas that give numbers: one for a row, or a quantile for each level."""

@@ -1,1 +1,0 @@
-"""How predicted numbers and quantiles are combined."""

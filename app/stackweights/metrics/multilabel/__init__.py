@@ -1,0 +1,1 @@
+"""The metrics of several labels, one in each file. Each is a mean over the labels."""

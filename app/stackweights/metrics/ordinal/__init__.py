@@ -1,0 +1,1 @@
+"""The metrics that ordered classes add to those of classification."""

@@ -1,1 +1,0 @@
-"""The metrics of one predicted number for each row."""

@@ -1,0 +1,132 @@
+"""From a request's scores of several labels to a `Dataset`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stackweights.core.dataset import Dataset, Expected, Scores
+from stackweights.core.errors import InputError, Notice, show, show_all
+from stackweights.core.fields import Fields
+from stackweights.core.limits import Limits
+from stackweights.core.target import Label, Target
+from stackweights.formulas.recipe import Recipe
+from stackweights.inputs.absences import skips
+from stackweights.inputs.arrays import named_columns, to_floats
+from stackweights.inputs.by_model import read_model_names, read_score_types
+from stackweights.inputs.labels import match_classes, read_classes
+from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
+from stackweights.inputs.row_fields import dataset_of
+from stackweights.inputs.scores import SCORE_TYPES, assemble, recognise_column
+from stackweights.problems.multilabel.labels import rarest_labels, read_label_table
+
+
+def read_dataset(fields: Fields, limits: Limits) -> tuple[Dataset, list[Notice]]:
+    if "positive_class" in fields:
+        fields.refuse("positive_class", "With several labels, 1 is positive for each. Remove it.")
+    declared = read_classes(fields.values["classes"]) if "classes" in fields else None
+    labels, classes = read_label_table(fields.values["labels"], declared)
+    limits.check("classes", len(classes), "labels")
+    models = read_model_names(fields) if "models" in fields else None
+    expected = Expected(classes, 0, models, len(labels), skips=skips(fields))
+    arranged = _arrange(fields, expected, limits)
+    types = read_score_types(fields, arranged.names, SCORE_TYPES)
+    for name, part in zip(arranged.names, arranged.parts, strict=True):
+        if name not in types and part is not None:
+            types[name] = _recognise(part)
+    found = assemble(arranged, expected, types)
+    target = Target("multilabel", classes)
+    data = dataset_of(
+        fields,
+        _with_neutral_gaps(found.scores, target),
+        labels,
+        arranged.names,
+        target,
+        found.skipped_rows,
+    )
+    if data.n_rows and (data.labels == data.labels[0]).all():
+        message = "Every row of «labels» is the same. Give rows with and without each label."
+        raise InputError("one_class", message, "labels")
+    notices = list(found.warnings)
+    if found.skipped_rows:
+        message = f"The first {found.skipped_rows} rows have no scores from any model: skipped."
+        notices.append(Notice("rows_skipped", message))
+    return replace(data, own_strata=rarest_labels(data.labels)), notices
+
+
+def read_label_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
+    """The scores of a prediction."""
+    expected = recipe.expects()
+    types = dict(zip(recipe.models, recipe.score_types, strict=True))
+    found = assemble(_arrange(fields, expected, limits), expected, types)
+    return _with_neutral_gaps(found.scores, recipe.target)
+
+
+def _with_neutral_gaps(scores: Scores, target: Target) -> Scores:
+    return scores if scores.present is None else scores.keeping(scores.present, target)
+
+
+def _arrange(fields: Fields, expected: Expected, limits: Limits) -> Arranged:
+    given, classes = fields.values["scores"], expected.classes
+    if (columns := named_columns(given)) is not None:
+        given = {
+            name: _by_label(name, part, classes) if expected.reads(name) else part
+            for name, part in _gather(columns, classes).items()
+        }
+    arranged = arrange(given, fields.choice("layout", LAYOUTS, None), expected)
+    limits.check("models", len(arranged.names), "scores")
+    parts = []
+    for name, part in zip(arranged.names, arranged.parts, strict=True):
+        if part is not None:
+            limits.check("cells", len(part) * len(arranged.names) * len(classes), "scores")
+            if part.shape[1:] != (len(classes),):
+                raise InputError(
+                    "class_count_mismatch",
+                    f"Model {show(name)} has scores of shape {list(part.shape)}, but there are "
+                    f"{len(classes)} labels ({show_all(classes)}). Give [sample][model][label], or "
+                    "check «layout».",
+                    "scores",
+                )
+        parts.append(part if part is None else to_floats(part, f"Model {show(name)}"))
+    return replace(arranged, parts=parts)
+
+
+def _gather(columns: dict[Any, Any], classes: tuple[Label, ...]) -> dict[str, Any]:
+    """Put flat columns such as `rf_cat`, `rf.cat` or `("rf", "cat")` under their model."""
+    endings = sorted((f"{mark}{name}" for name in classes for mark in "_."), key=len, reverse=True)
+    found: dict[str, Any] = {}
+    for name, values in columns.items():
+        if isinstance(name, tuple) and len(name) == 2:
+            found.setdefault(str(name[0]), {})[name[1]] = values
+        elif _is_flat(values) and (end := next(filter(str(name).endswith, endings), None)):
+            found.setdefault(str(name).removesuffix(end), {})[end[1:]] = values
+        else:
+            found[str(name)] = values
+    return found
+
+
+def _is_flat(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return not any(hasattr(cell, "__len__") for cell in values[:1] if not isinstance(cell, str))
+    return len(getattr(values, "shape", ())) == 1
+
+
+def _by_label(model: str, part: Any, classes: tuple[Label, ...]) -> Any:
+    """One model's scores, with every label's column there. Labels do not share a total of 1."""
+    is_list = isinstance(part, list) and len(part) == len(classes)
+    if is_list and all(getattr(one, "shape", ())[1:] in ((1,), (2,)) for one in part):
+        # As scikit-learn's multi-output `predict_proba` has it. One column: a label never seen.
+        return np.column_stack([one[:, -1] * (one.shape[1] - 1) for one in map(np.asarray, part)])
+    if (columns := named_columns(part)) is None:
+        return part
+    found = match_classes(classes, list(columns))
+    if absent := [name for name, k in zip(classes, found, strict=True) if k is None]:
+        message = f"Model {show(model)} has no column for label {show_all(absent)}. Add it."
+        raise InputError("missing_class_column", message, "scores")
+    return columns
+
+
+def _recognise(scores: NDArray[Any]) -> str:
+    is_vote = not ((scores != 0) & (scores != 1) & ~np.isnan(scores)).any()
+    return "vote" if is_vote else recognise_column(scores.ravel())
