@@ -1,0 +1,1 @@
+"""Ordered classes, several labels, costs and coverage, beside AutoGluon and MAPIE."""

@@ -1,1 +1,0 @@
-"""Regression and quantiles beside their peers."""
