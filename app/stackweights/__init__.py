@@ -24,7 +24,12 @@ if TYPE_CHECKING:
         TimeLimitError,
         UnavailableError,
     )
-    from stackweights.estimator import CombinerClassifier, StackedClassifier
+    from stackweights.estimator import (
+        CombinerClassifier,
+        CombinerRegressor,
+        StackedClassifier,
+        StackedRegressor,
+    )
     from stackweights.fitting.evaluating import evaluate
     from stackweights.fitting.result import FitResult
     from stackweights.fitting.run import fit
@@ -38,6 +43,7 @@ __all__ = [
     "Client",
     "Combiner",
     "CombinerClassifier",
+    "CombinerRegressor",
     "ConflictError",
     "FitResult",
     "ForbiddenError",
@@ -49,6 +55,7 @@ __all__ = [
     "Notice",
     "SolverError",
     "StackedClassifier",
+    "StackedRegressor",
     "StackweightsError",
     "TimeLimitError",
     "UnavailableError",
@@ -63,10 +70,12 @@ _MODULE_OF = {
     "Client": "client",
     "Combiner": "combiner.combiner",
     "CombinerClassifier": "estimator",
+    "CombinerRegressor": "estimator",
     "FitResult": "fitting.result",
     "Job": "client",
     "Metric": "metrics.users.declaration",
     "StackedClassifier": "estimator",
+    "StackedRegressor": "estimator",
     "evaluate": "fitting.evaluating",
     "fit": "fitting.run",
     "meta_features": "prior",

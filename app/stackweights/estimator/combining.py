@@ -10,17 +10,15 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 from stackweights.core.dataset import Expected
 from stackweights.core.errors import show_all
 from stackweights.core.fields import Fields
-from stackweights.estimator.base import BaseCombining
+from stackweights.estimator.base import ROW_FIELDS, Classifying
 from stackweights.estimator.columns import find_sources
 from stackweights.fitting.run import fit
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.layouts import model_names
 from stackweights.inputs.scores import SCORE_TYPES
 
-_ROW_PARAMETERS = ("sample_weight", "folds", "groups", "time")
 
-
-class CombinerClassifier(BaseCombining):
+class CombinerClassifier(Classifying):
     """A combiner to use as `final_estimator` of scikit-learn's `StackingClassifier`.
 
     `X` holds out-of-fold scores, model by model: one column each for two classes (the score of
@@ -44,7 +42,7 @@ class CombinerClassifier(BaseCombining):
     classes_ : ndarray
     """
 
-    __metadata_request__fit: ClassVar = dict.fromkeys(_ROW_PARAMETERS, True)
+    __metadata_request__fit: ClassVar = dict.fromkeys(ROW_FIELDS, True)
 
     def __init__(
         self,
@@ -79,7 +77,7 @@ class CombinerClassifier(BaseCombining):
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """`params` may hold `sample_weight`, `folds`, `groups` and `time`, one value per row."""
-        Fields(params, "", _ROW_PARAMETERS)
+        Fields(params, "", ROW_FIELDS)
         labels = self._start_fit(y)
         X = validate_data(self, X, dtype=np.float64)
         check_consistent_length(X, labels)

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from stackweights.core.errors import InputError, show, show_all
+from stackweights.core.errors import InputError, show, show_all, suggest
 from stackweights.core.fields import Fields
 from stackweights.estimator.members import weight_parameter
 from stackweights.inputs.arrays import check_distinct
@@ -79,12 +79,27 @@ class Composition(BaseEstimator):  # type: ignore[misc]
                 raise InputError("invalid_value", message, "estimators")
         for name, estimator in kept.items():
             if isinstance(estimator, type) or not hasattr(estimator, "predict"):
-                message = f"{show(name)} is {show(estimator)}. Give an instance of a classifier."
+                message = f"{show(name)} is {show(estimator)}. Give an instance of an estimator."
                 raise InputError("invalid_estimator", message, "estimators")
         return kept
 
     def _route(self, params: Mapping[str, Any], is_prefit: bool) -> dict[str, dict[str, Any]]:
-        """Each model's keywords for `fit`."""
+        """Each model's keywords for `fit`. Those addressed to it by name have the last word."""
+        shared = {key: value for key, value in params.items() if "__" not in key}
+        routed = self._share(shared, is_prefit)
+        for key in params.keys() - shared.keys():
+            name, option = key.split("__", 1)
+            if is_prefit:
+                message = f"{show(key)} is for a model's fit, but 'cv' is prefit. Remove it."
+                raise InputError("invalid_value", message, "cv")
+            if name not in dict(self._pairs()):
+                fix = suggest(name, self._kept())
+                message = f"{show(key)} is for {show(name)}, which is not a model. {fix}"
+                raise InputError("unknown_field", message, "estimators")
+            routed.get(name, {})[option] = params[key]
+        return routed
+
+    def _share(self, params: Mapping[str, Any], is_prefit: bool) -> dict[str, dict[str, Any]]:
         kept = self._kept()
         if get_config()["enable_metadata_routing"] and not is_prefit:
             routed = process_routing(self, "fit", **params)
@@ -97,5 +112,5 @@ class Composition(BaseEstimator):  # type: ignore[misc]
         }
         if unweighted := [name for name, keyword in keywords.items() if keyword is None]:
             message = f"{show_all(unweighted)} cannot take 'sample_weight', and learned without it."
-            warnings.warn(f"{message} The combiner still uses it.", UserWarning, stacklevel=3)
+            warnings.warn(f"{message} The combiner still uses it.", UserWarning, stacklevel=4)
         return {name: {key: weights} if (key := keywords.get(name)) else {} for name in kept}

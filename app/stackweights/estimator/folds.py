@@ -15,7 +15,8 @@ from stackweights.core.errors import InputError, show
 from stackweights.core.fields import Fields
 from stackweights.core.splits import FEWEST_ROWS, Split, make_splits
 from stackweights.core.target import Target
-from stackweights.estimator.members import Member, fit_member
+from stackweights.estimator.members import AnyMember, fit_member
+from stackweights.inputs.values import strata_of
 
 
 def take_rows(table: Any, rows: Indices) -> Any:
@@ -31,10 +32,10 @@ class Training:
 
     X: Any
     labels: NDArray[Any]
-    classes: NDArray[Any]
+    classes: NDArray[Any] | None  # None for a regression
     params: Mapping[str, Mapping[str, Any]]
 
-    def fit(self, name: str, estimator: Any, rows: Indices | None = None) -> Member:
+    def fit(self, name: str, estimator: Any, rows: Indices | None = None) -> AnyMember:
         X, labels, params = self.X, self.labels, self.params[name]
         if rows is not None:
             params = {key: self._cut(value, rows) for key, value in params.items()}
@@ -55,7 +56,7 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """[len(rows), N] scores by model, for the rows that some split tested."""
+    """[len(rows), N or 1] scores by model, for the rows that some split tested."""
 
     rows: Indices
     scores: dict[str, Floats]
@@ -70,17 +71,12 @@ def find_splits(
     labels = training.labels
     if cv is None or isinstance(cv, Integral):
         n_splits = Fields({"cv": cv}, "").integer("cv", 5, minimum=2, maximum=100_000)
-        n_rows, codes = len(labels), np.searchsorted(training.classes, labels)
-        no_scores = np.empty((n_rows, 0, len(training.classes)))
-        target = Target.numbered(len(training.classes))
-        rows = Dataset(
-            no_scores, codes, np.full(n_rows, 1 / n_rows), (), (), target, None, groups, time
-        )
-        splits = make_splits(rows, seed, n_splits)
+        splits = make_splits(_unscored(training, groups, time), seed, n_splits)
     elif isinstance(cv, str):
         Fields({"cv": cv}, "").refuse("cv", "Give a number of folds, a splitter, or 'prefit'.")
     else:
-        splitter, every = check_cv(cv, labels, classifier=True), np.arange(len(labels))
+        splitter = check_cv(cv, labels, classifier=training.classes is not None)
+        every = np.arange(len(labels))
         given = {} if groups is None else {"groups": groups}
         pairs = splitter.split(training.X, labels, **given)
         splits = [Split(every[train], every[test]) for train, test in pairs if len(test)]
@@ -98,6 +94,14 @@ def find_splits(
     return splits
 
 
+def _unscored(training: Training, groups: Indices | None, time: Indices | None) -> Dataset:
+    labels, classes = training.labels, training.classes
+    strata = strata_of(labels) if classes is None else np.searchsorted(classes, labels)
+    no_scores, weights = np.empty((len(labels), 0, 1)), np.full(len(labels), 1 / len(labels))
+    target = Target("regression") if classes is None else Target.numbered(len(classes))
+    return Dataset(no_scores, labels, weights, (), (), target, None, groups, time, None, strata)
+
+
 def looks_ahead_only(splits: Sequence[Split]) -> bool:
     """Whether several splits each test rows below those they train on, as for a time series."""
     return len(splits) > 1 and all(split.train.max() < split.test.min() for split in splits)
@@ -112,7 +116,8 @@ def score_out_of_fold(
     outputs = Parallel(n_jobs, return_as="generator")(
         delayed(training.score)(name, estimators[name], split) for name, split in work
     )
-    totals = {name: np.zeros((n_rows, len(training.classes))) for name in estimators}
+    width = 1 if training.classes is None else len(training.classes)
+    totals = {name: np.zeros((n_rows, width)) for name in estimators}
     types: dict[str, str] = {}
     for (name, split), (score_type, scores) in zip(work, outputs, strict=True):
         np.add.at(totals[name], split.test, scores)

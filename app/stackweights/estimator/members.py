@@ -59,18 +59,38 @@ class Member:
         return scores
 
 
+@dataclass(frozen=True, eq=False)
+class Regressor:
+    """A fitted model of a number."""
+
+    name: str
+    estimator: Any
+    score_type = "value"
+
+    def scores(self, X: Any) -> Floats:
+        """[n, 1]"""
+        own = np.asarray(self.estimator.predict(X), dtype=np.float64)
+        if own.size != len(own):
+            message = f"{show(self.name)} predicts shape {list(own.shape)}, not one number a row."
+            raise InputError("invalid_estimator", message, "estimators")
+        return own.reshape(-1, 1)
+
+
+AnyMember = Member | Regressor
+
+
 def fit_member(
     name: str,
     estimator: Any,
     X: Any,
     labels: NDArray[Any],
-    classes: NDArray[Any],
+    classes: NDArray[Any] | None,
     params: Mapping[str, Any],
-) -> Member:
+) -> AnyMember:
     """Fit a copy of the estimator."""
     fitted = clone(estimator)
     needs_codes = type(innermost(estimator)).__module__.startswith("xgboost")
-    if needs_codes and not isinstance(estimator, FrozenEstimator):
+    if classes is not None and needs_codes and not isinstance(estimator, FrozenEstimator):
         # XGBoost takes only the labels 0, 1, 2 and so on, with none left out.
         seen, codes = np.unique(labels, return_inverse=True)
         fitted.fit(X, codes, **params)
@@ -80,8 +100,10 @@ def fit_member(
     return adopt_member(name, fitted, classes)
 
 
-def adopt_member(name: str, estimator: Any, classes: NDArray[Any]) -> Member:
-    """Take a fitted estimator as it is."""
+def adopt_member(name: str, estimator: Any, classes: NDArray[Any] | None) -> AnyMember:
+    """Take a fitted estimator as it is. With no `classes` it predicts a number."""
+    if classes is None:
+        return Regressor(name, estimator)
     if not hasattr(estimator, "classes_"):
         message = f"{show(name)} has no classes_. Give a classifier, fitted if 'cv' is prefit."
         raise InputError("invalid_estimator", message, "estimators")

@@ -14,6 +14,9 @@ from stackweights.metrics.metric import Metric, Trial
 _WIDENING = 1.05
 _LONG_TAIL_WIDENING = 1.2
 _TAIL_UNITS = 15  # the fewer the units beside this, the likelier that the tail is missed
+# Errors of numbers have no bound, and a sample tends to miss the rows that matter most. The more
+# of its variance a few rows hold, the wider. `benchmarks.regression.intervals` measures this.
+_CONCENTRATION_WIDENING, _MOST_CONCENTRATION = 8.0, 0.2
 _ROUNDING = 1e-9  # of the score: two predictors that differ by less are the same
 _TIME_BLOCKS = 40
 _RESAMPLES = 200
@@ -65,21 +68,26 @@ def paired_gain(
     metric: Metric, ours: Trial, theirs: Trial, units: Indices, confidence: float
 ) -> Gain:
     weights, n_units = ours.truth.weights, int(units.max()) + 1
+    concentration = 0.0
     our_rows, their_rows = (metric.row_scores(one.truth, *one.prediction) for one in (ours, theirs))
     if our_rows is not None and their_rows is not None:
         difference = float(weights @ (our_rows - their_rows))
-        deviations = np.bincount(units, weights * (our_rows - their_rows - difference))
+        by_row = weights * (our_rows - their_rows - difference)
+        deviations, concentration = np.bincount(units, by_row), _concentration(by_row)
         variance, size = float(deviations @ deviations), float(weights @ their_rows)
     else:
         difference, variance, size = _resample(metric, ours, theirs, units)
-    if metric.higher_is_better:
+    if metric.higher_is_better and metric.needs != "values":
         # One more row going either way, so that two predictors that agree on a few rows are not
         # declared equal with certainty.
         variance += float(weights @ weights) ** 2
     effective_units = 1 / float(np.sum(np.bincount(units, weights) ** 2))
     degrees = max(1.0, min(n_units, effective_units) - 1)
     widening = _WIDENING
-    if metric.has_long_tail:
+    if metric.needs == "values":
+        widening += _TAIL_UNITS / (_TAIL_UNITS + degrees)
+        widening += _CONCENTRATION_WIDENING * min(concentration, _MOST_CONCENTRATION)
+    elif metric.has_long_tail:
         widening = _LONG_TAIL_WIDENING + _TAIL_UNITS / (_TAIL_UNITS + degrees)
     reach = (
         _t_quantile(degrees, confidence) * widening * float(np.sqrt(variance * (1 + 1 / degrees)))
@@ -90,6 +98,12 @@ def paired_gain(
         reach = max(reach, 2 * abs(gain))
     rounding = _ROUNDING * abs(size)
     return Gain(gain if abs(gain) > rounding else 0.0, reach if reach > rounding else 0.0)
+
+
+def _concentration(deviations: Floats) -> float:
+    """One over the number of rows that carry the variance."""
+    squares = (deviations / (np.abs(deviations).max() or 1)) ** 2
+    return float(squares @ squares / (squares.sum() ** 2 or 1))
 
 
 def _resample(

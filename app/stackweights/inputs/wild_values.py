@@ -1,0 +1,147 @@
+"""Signs that predicted numbers are not what their sender thinks they are."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats, Mask, Scores, row_blocks
+from stackweights.core.errors import Notice, show, show_all
+from stackweights.formulas.values.arithmetic import median_of
+
+_SAMPLE_CELLS = 200_000
+# A score is wild when it is so many ranges beyond the labels, and beyond the model's usual scores.
+_WILD_RANGES = 10
+# At prediction, when it is this many times further from the row's median than is usual.
+_WILD_SPREADS = 100
+_FEWEST_ROWS = 20
+_MOST_NAMED = 5
+
+
+def find_wild_scores(data: Dataset) -> Mask:
+    """[n, M]. Outer quantiles may rightly be far out, so the level nearest the median is judged."""
+    scores = data.scores[:, :, int(np.abs(np.array(data.target.levels or [0.5]) - 0.5).argmin())]
+    low, high = data.labels.min(), data.labels.max()
+    margin = _WILD_RANGES * (high - low or np.inf)
+    wild: Mask = (scores < low - margin) | (scores > high + margin)
+    if data.present is not None:
+        wild &= data.present
+    for j in np.flatnonzero(wild.any(axis=0)):
+        # A model that is wrong throughout, as in another unit, can still be put right.
+        own = scores[:, j] if data.present is None else scores[data.present[:, j], j]
+        low, high = np.quantile(own, [0.25, 0.75])
+        wild[:, j] &= np.abs(scores[:, j] - (low + high) / 2) > _WILD_RANGES * (high - low)
+    return wild
+
+
+def inspect_values(data: Dataset) -> Iterator[Notice]:
+    if data.labels.min() == data.labels.max():
+        message = f"Every label is {show(data.labels[0])}, so there is nothing to predict."
+        yield Notice("constant_labels", f"{message} Check «labels».")
+        return
+    wild = find_wild_scores(data)
+    for j in np.flatnonzero(wild.any(axis=0))[:_MOST_NAMED]:
+        rows = np.flatnonzero(wild[:, j])
+        yield Notice(
+            "wild_score",
+            f"Model {show(data.models[j])} predicts {np.median(data.scores[rows[0], j]):g} at row "
+            f"{data.row_number(rows[0])}, and is as far out on {len(rows)} rows in all; the labels "
+            f"run from {data.labels.min():g} to {data.labels.max():g}. Methods auto and median "
+            "withstand that. If the value stands for no score, name it in «abstain».",
+        )
+    sample = data.thinned(_SAMPLE_CELLS)
+    yield from _inspect_scales(sample)
+    yield from _inspect_accuracy(sample)
+    yield from _inspect_crossings(sample)
+
+
+def inspect_disagreement(scores: Scores, models: Sequence[str]) -> Iterator[Notice]:
+    """At prediction, where there are no labels: the models far from all the others on a row."""
+    if len(models) < 3:
+        return
+    firsts: dict[int, tuple[int, float, float]] = {}
+    for rows in row_blocks(scores.values):
+        block = scores.take(rows)
+        values = block.values[:, :, block.values.shape[2] // 2, None]
+        centre = median_of(values, block.present)
+        sizes = np.abs(values[:, :, 0] - centre) * (1 if block.present is None else block.present)
+        spread = median_of(sizes[:, :, None], block.present)
+        usual = spread + spread.mean() + np.abs(centre).mean() / 10 + centre.std()
+        wild = (sizes > _WILD_SPREADS * usual) & (usual > 0)
+        for j in np.flatnonzero(wild.any(axis=0)).tolist():
+            row = int(wild[:, j].argmax())
+            firsts.setdefault(j, ((rows.start or 0) + row, values[row, j, 0], centre[row, 0]))
+    for j, (row, value, middle) in list(firsts.items())[:_MOST_NAMED]:
+        yield Notice(
+            "wild_score",
+            f"Model {show(models[j])} predicts {value:g} at row {row}, where the models' median "
+            f"is {middle:g}. Check that model, or leave it out with «missing» skip.",
+        )
+
+
+def _own_rows(data: Dataset, model: int) -> tuple[Floats, Floats]:
+    """The model's middle scores, and their labels."""
+    rows = slice(None) if data.present is None else data.present[:, model]
+    return data.scores[rows, model, data.scores.shape[2] // 2], data.labels[rows]
+
+
+def _inspect_scales(data: Dataset) -> Iterator[Notice]:
+    """Models that predict a transform of the label, as when a pipeline's inverse was forgotten."""
+    causes: dict[str, list[str]] = {}
+    for j, name in enumerate(data.models):
+        scores, labels = _own_rows(data, j)
+        if len(labels) >= _FEWEST_ROWS and (cause := _likely_transform(scores, labels)):
+            causes.setdefault(cause, []).append(name)
+    for cause, names in causes.items():
+        yield Notice("scale_mismatch", f"Model {show_all(names)} {cause}.")
+
+
+def _likely_transform(scores: Floats, labels: Floats) -> str | None:
+    def misfit(predicted: Floats, truth: Floats) -> float:
+        """The typical error, as a share of a constant's."""
+        return float(np.abs(predicted - truth).mean() / (np.abs(truth - truth.mean()).mean() or 1))
+
+    def is_logarithm(logs: Floats, amounts: Floats) -> bool:
+        on_logs = np.log1p(np.maximum(amounts, 0))
+        if amounts.min() < 0 or amounts.mean() < 1.3 * max(logs.mean(), on_logs.mean()):
+            return False
+        return bool(abs(logs.mean() - on_logs.mean()) < 0.1 * on_logs.mean() + 0.2 * on_logs.std())
+
+    if np.ptp(scores) == 0 or np.ptp(labels) == 0:
+        return None
+    logs = np.log1p(np.maximum(labels, 0))
+    # A median of skewed labels is low too, but reaches far above their logarithms.
+    if is_logarithm(scores, labels) and np.quantile(scores, 0.98) < 1.1 * logs.max():
+        if scores.mean() < 0.8 * np.median(labels) or misfit(scores, logs) < 0.6:
+            return "seems to predict log1p or the log of the label. Undo that with expm1 or exp"
+    elif is_logarithm(labels, scores) and misfit(scores, labels) > 2:
+        return "seems to predict amounts whose log1p or log is in «labels». Put both on one scale"
+    if misfit(scores, labels) > 1 and np.corrcoef(scores, labels)[0, 1] > 0.5:
+        ratio = np.subtract(*np.quantile(scores, [0.9, 0.1])) / (
+            np.subtract(*np.quantile(labels, [0.9, 0.1])) or np.inf
+        )
+        if ratio > 5 or 0 < ratio < 0.1:
+            return "follows the labels, but in another unit. Undo the scaling of its target"
+    return None
+
+
+def _inspect_accuracy(data: Dataset) -> Iterator[Notice]:
+    if data.n_rows < _FEWEST_ROWS or data.n_models < 2:
+        return
+    own = (_own_rows(data, j) for j in range(data.n_models))
+    errors = np.array([np.abs(a - b).mean() if len(a) >= _FEWEST_ROWS else np.nan for a, b in own])
+    perfect = errors < 0.002 * np.abs(data.labels - data.labels.mean()).mean()
+    others = errors[~perfect & ~np.isnan(errors)]
+    if perfect.any() and len(others) and others.min() > 20 * errors[perfect].max():
+        yield Notice(
+            "in_sample_scores",
+            f"Model {show_all(np.array(data.models)[perfect])} is all but exact, and the others "
+            f"miss by {others.min():.3g} or more on average. If it scored rows that it was trained "
+            "on, or is the label itself, it gets far too much weight: give out-of-fold scores.",
+        )
+
+
+def _inspect_crossings(data: Dataset) -> Iterator[Notice]:
+    crosses = (np.diff(data.scores, axis=2) < 0).any(axis=(0, 2))
+    if crosses.any():
+        names = show_all(np.array(data.models)[crosses])
+        yield Notice("crossing_quantiles", f"Model {names} has quantiles that cross: sorted.")

@@ -1,0 +1,1 @@
+"""How predicted numbers and quantiles are combined."""

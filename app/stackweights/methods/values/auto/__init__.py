@@ -1,0 +1,128 @@
+"""`auto` for numbers: a guarded, weighted mean and its corrections, all shrunk by the evidence."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stackweights.core.dataset import Dataset, Floats, Mask, Scores
+from stackweights.core.fields import Fields
+from stackweights.core.limits import Limits
+from stackweights.formulas.formula import apply_in_blocks
+from stackweights.formulas.values.arithmetic import Finish, uncrossed, weigh
+from stackweights.formulas.values.guard import pack_of
+from stackweights.formulas.values.guarded import GuardedPool, aligned
+from stackweights.inputs.wild_values import find_wild_scores
+from stackweights.methods.method import FitContext, Fitted, Method, Shape
+from stackweights.methods.values.auto.aligning import fit_lines
+from stackweights.methods.values.auto.correcting import fit_correction
+from stackweights.methods.values.auto.finishing import with_bounds, with_grades
+from stackweights.methods.values.auto.guarding import fit_guard
+from stackweights.methods.values.auto.shares import fit_shares, shares_by_skill
+from stackweights.methods.values.basics import finish_for, surrogate_of
+from stackweights.methods.values.surrogate import on_scale_of, rows_for
+from stackweights.metrics.metric import Metric
+from stackweights.metrics.values import Surrogate, ValueMetric
+from stackweights.solvers.values.evidence import Rows
+
+# With so many rows, the few dozen coefficients cost less than 0.1% of the loss.
+_MOST_CELLS, _MOST_VALUES, _FEWEST_ROWS = 2_000_000, 50_000, 3_000
+# A model is dropped when its skill is below this share of the best one's, and it moves
+# predictions by less than this share of their error, or than chance would.
+_NEGLIGIBLE_SKILL, _NEGLIGIBLE_EFFECT = 1e-3, 0.02
+_OTHER_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)
+
+
+def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -> Method:
+    Fields(options, "method", allowed=())
+    return Auto()
+
+
+class Auto:
+    def fit(self, data: Dataset, context: FitContext) -> Fitted:
+        metric, cells = context.metric, min(_MOST_CELLS, _MOST_VALUES * data.n_models)
+        sample = _tamed(data.thinned(cells, _FEWEST_ROWS))
+        finish = finish_for(data, metric)
+        found = [
+            _fit(sample, surrogate, finish, level) for surrogate, level in _tries(sample, metric)
+        ]
+        formula = found[0]
+        if len(found) > 1:
+            formula = min(
+                found, key=lambda f: metric.loss(sample, apply_in_blocks(f, sample.given)[1])
+            )
+        formula = with_bounds(formula, sample)
+        if surrogate_of(metric, data) == "absolute" and not data.target.levels:
+            formula = with_grades(formula, sample, metric)
+        return Fitted(formula, {"name": "auto"})
+
+
+def _tries(data: Dataset, metric: Metric) -> Iterator[tuple[Surrogate, float | None]]:
+    """A user's own metric chooses among the losses, and among lopsided ones."""
+    if isinstance(metric, ValueMetric) or data.target.levels:
+        yield surrogate_of(metric, data), None
+        return
+    yield from (("squared", None), ("absolute", None))
+    yield from (("absolute", level) for level in _OTHER_LEVELS)
+    if data.labels.min() > 0:
+        yield from (("logarithmic", None), ("relative", None))
+
+
+def _tamed(data: Dataset) -> Dataset:
+    """Scores that no label comes near become gaps: two models have no median to hold them."""
+    values, wild = uncrossed(data.scores), find_wild_scores(data)
+    if not wild.any():
+        return replace(data, scores=values)
+    present = ~wild if data.present is None else data.present & ~wild
+    tamed = data.with_scores(Scores(values * present[:, :, None], data.score_types, present))
+    return tamed.scored()
+
+
+def _fit(data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None) -> GuardedPool:
+    """Fit on all models, and again without those that did nothing."""
+    scaled = on_scale_of(surrogate, data)
+    formula, matters = _fit_members(scaled, surrogate, finish, level)
+    if not matters.all():
+        kept = np.flatnonzero(matters)
+        fewer = scaled.select(kept).scored()
+        formula = _fit_members(fewer, surrogate, finish, level)[0].widen(kept, data.n_models)
+    return formula
+
+
+def _fit_members(
+    data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None
+) -> tuple[GuardedPool, Mask]:
+    """The formula, and [M] the models that matter to it."""
+    lines = fit_lines(data)
+    data = replace(data, scores=aligned(data.scores, lines))
+    guard = fit_guard(data, is_squared=surrogate in ("squared", "logarithmic", "poisson"))
+    pack = guard.clip(pack_of(data.scores, data.present))
+    rows, unit = rows_for(surrogate, data, pack)
+    rows = rows if level is None else replace(rows, levels=np.array([level]))
+    skill = shares_by_skill(data, pack, rows, unit)
+    guard = replace(guard, shares=skill[:-1])
+    pack = guard.fill(pack, data.present)
+    shares = fit_shares(data, pack, rows, unit, skill)
+    correction = fit_correction(data, pack, rows, unit, shares, skill)
+    members = np.ones(data.n_models, dtype=bool)
+    on_log_scale = surrogate == "logarithmic"
+    formula = GuardedPool(members, guard, shares, correction, finish, on_log_scale, lines)
+
+    pool = pack.centre + weigh(pack.deviations, shares)
+    errors = data.labels[:, None] - pool - correction.apply(pack, pool)[:, :, 0]
+    apart = pack.deviations - (pool - pack.centre)[:, None]
+    effects = np.abs(shares + correction.signed[:, 0]) * _mean_size(apart, rows, unit)
+    noise = max(_NEGLIGIBLE_EFFECT, 1.5 / np.sqrt(data.effective_rows))
+    # Beside an exact model, the errors are only rounding.
+    sizes = np.abs(errors) + 1e-3 * np.abs(data.labels[:, None] - pack.centre)
+    matters = effects > noise * _mean_size(sizes[:, None], rows, unit)
+    matters |= (skill[:-1] >= _NEGLIGIBLE_SKILL * skill[:-1].max()) | (shares > 0.05)
+    if data.present is not None:  # A poor model is still better than none.
+        matters |= data.present[~data.present[:, matters].any(axis=1)].any(axis=0)
+    return formula, matters
+
+
+def _mean_size(values: Floats, rows: Rows, unit: Floats) -> Floats:
+    """[M] of [n, M, K]."""
+    return np.asarray((rows.weights / unit) @ np.abs(values).mean(axis=2))

@@ -1,0 +1,77 @@
+"""Forward selection of models, by what each adds to a least-squares fit of the middle level.
+
+That fit stands in for the real method, which would be too slow to refit for every candidate.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from stackweights.core.dataset import Dataset, Floats
+from stackweights.formulas.values.weighted import WeightedValues
+from stackweights.methods.budget import COST_ROUNDING
+from stackweights.methods.method import Fitted
+from stackweights.methods.values.basics import filled, middle_of
+
+_SAMPLE_CELLS = 400_000
+_RIDGE = 1e-4  # of a model's own variance
+# A mean error beyond this many standard deviations is an offset, whatever the metric.
+_PLAIN_OFFSET = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    columns: tuple[int, ...]
+    weights: Floats  # of those models, not negative
+    loss: float
+
+
+class ValueSelection:
+    def __init__(self, data: Dataset) -> None:
+        sample = data.thinned(_SAMPLE_CELLS)
+        labels, weights = sample.labels, sample.weights
+        margin = np.ptp(labels)
+        scores = filled(sample)[:, :, middle_of(data)]
+        if margin:  # One wild score must not cost a model its place.
+            typical = np.median(scores, axis=0)
+            margin = np.maximum(margin, 10 * np.median(np.abs(scores - typical), axis=0))
+            scores = np.clip(scores, typical - margin, typical + margin)
+        table = np.column_stack([scores, labels])
+        self._means = weights @ table
+        table = (table - self._means) * np.sqrt(weights)[:, None]
+        self._covariance = table.T @ table
+        self._width = data.target.width
+
+    def steps(self, costs: Floats, max_cost: float, per_cost: bool = False) -> Iterator[Step]:
+        prices = costs + 1e-6 * (costs.max() or 1.0) if per_cost else np.ones(len(costs))
+        gram, shared = self._covariance[:-1, :-1].copy(), self._covariance[:-1, -1]
+        gram += np.diag(_RIDGE * gram.diagonal() / len(costs) + 1e-150)
+        chosen: list[int] = []
+        weights = np.zeros(0)
+        while True:
+            allowed = costs + costs[chosen].sum() <= max_cost * COST_ROUNDING
+            allowed[chosen] = False
+            if not allowed.any():
+                return
+            pull, known = shared - weights @ gram[chosen], gram[chosen]
+            explained = (known * np.linalg.solve(known[:, chosen], known)).sum(axis=0)
+            own = np.maximum(gram.diagonal() - explained, 1e-12 * gram.diagonal())
+            chosen.append(
+                int(np.where(allowed, pull * np.abs(pull) / own / prices, -np.inf).argmax())
+            )
+            factor = np.linalg.cholesky(gram[np.ix_(chosen, chosen)])
+            weights = nnls(factor.T, np.linalg.solve(factor, shared[chosen]))[0]
+            yield Step(tuple(chosen), weights, self._covariance[-1, -1] - weights @ shared[chosen])
+
+    def fitted(self, step: Step) -> Fitted:
+        """The step's weighted mean; or its whole line, if the mean is plainly off."""
+        weights = step.weights + 1e-12
+        shares, means, intercept = weights / weights.sum(), self._means[list(step.columns)], 0.0
+        miss, columns = np.append(shares, -1), [*step.columns, -1]
+        squared = miss @ self._covariance[np.ix_(columns, columns)] @ miss
+        squared += (self._means[-1] - shares @ means) ** 2
+        if squared > (1 + _PLAIN_OFFSET**2) * step.loss:
+            shares, intercept = weights, self._means[-1] - weights @ means
+        return Fitted(WeightedValues(shares, np.full(self._width, intercept), shares > 0))

@@ -1,0 +1,1 @@
+"""The metrics of one predicted number for each row."""

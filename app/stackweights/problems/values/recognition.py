@@ -1,0 +1,123 @@
+"""Whether the labels of a request that names no problem are amounts or classes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stackweights.core.dataset import Expected, Floats
+from stackweights.core.errors import InputError, Notice
+from stackweights.core.fields import Fields
+from stackweights.core.limits import Limits
+from stackweights.inputs.arrays import has_fractions, to_array
+from stackweights.inputs.by_model import read_model_names
+from stackweights.inputs.classification import read_dataset
+from stackweights.inputs.layouts import LAYOUTS, arrange
+from stackweights.metrics.choosing import name_in, problems_with
+from stackweights.problems.problem import Recognition
+
+_OF_CLASSES = ("classes", "positive_class", "score_types")
+_GLANCE_ROWS = 5_000
+_MANY_VALUES = 10
+_FEWEST_COUNTS, _FEWEST_MISSES = 5, 10
+# Wrong votes are near misses when they are off by less than this share of a guess's error.
+_NEAR = 0.7
+
+
+def recognise_regression(fields: Fields) -> Recognition:
+    metric = fields.values.get("metric")
+    owners = problems_with(name_in(metric))
+    is_for_values = "regression" in owners or getattr(metric, "needs", None) == "values"
+    if any(name in fields for name in _OF_CLASSES) or (owners and not is_for_values):
+        return Recognition()
+    if _has_columns_of_lists(fields.values["scores"]) or (labels := _numbers(fields)) is None:
+        return Recognition()
+    if is_for_values or has_fractions(labels):
+        return Recognition(True)
+    distinct = np.unique(labels[np.isfinite(labels)])
+    if len(distinct) <= 2 or (scores := _one_column_each(fields, len(labels))) is None:
+        return Recognition()
+    return _of_whole_numbers(fields, scores, labels, distinct)
+
+
+def _of_whole_numbers(
+    fields: Fields, scores: Floats, labels: Floats, distinct: Floats
+) -> Recognition:
+    """What can be read as a classification is one."""
+    rows = np.flatnonzero(np.isfinite(labels))[:: 1 + len(labels) // _GLANCE_ROWS]
+    scores, labels = scores[rows], labels[rows]
+    if has_fractions(scores):
+        are_amounts = _are_on_scale(scores, labels, len(distinct))
+    else:
+        are_amounts = len(distinct) >= _FEWEST_COUNTS and _miss_narrowly(scores, labels)
+    try:
+        read_dataset(fields, Limits.from_environment())
+    except InputError as error:
+        if are_amounts:
+            message = (
+                f"The labels are {len(distinct):,} different whole numbers, and the models predict "
+                "on their scale, so this is a regression. Set «problem» to confirm or change that."
+            )
+            return Recognition(True, (Notice("problem_implied", message),))
+        if error.field not in ("scores", "labels", "classes"):
+            raise
+        fix = "If the labels are amounts and not classes, set «problem» to regression."
+        raise type(error)(error.code, f"{error.template} {fix}", error.field) from None
+    if not are_amounts:
+        return Recognition()
+    message = (
+        f"The labels are taken for {len(distinct)} unordered classes, but the scores come close to "
+        "them as amounts do. If they are counts or grades, set «problem» to regression or ordinal."
+    )
+    return Recognition(False, (Notice("problem_uncertain", message),))
+
+
+def _has_columns_of_lists(scores: Any) -> bool:
+    """Whether a model has several scores for a row, going by the first, which is quick."""
+    depth = 0
+    while isinstance(scores, list | tuple | Mapping) and scores:
+        values = scores.values() if isinstance(scores, Mapping) else scores
+        if depth == 2:
+            return len(scores) > 1
+        scores, depth = next((value for value in values if value is not None), None), depth + 1
+    shape = getattr(scores, "shape", ())
+    return depth + len(shape) > 2 and shape[-1:] != (1,)
+
+
+def _numbers(fields: Fields) -> Floats | None:
+    labels = to_array(fields.values["labels"], "«labels»", "labels")
+    is_column = labels.dtype.kind in "iuf" and labels.size == len(labels)
+    return labels.ravel().astype(np.float64) if is_column else None
+
+
+def _one_column_each(fields: Fields, n_rows: int) -> Floats | None:
+    """[n, M], if the scores can be read so."""
+    layout = fields.choice("layout", LAYOUTS, None)
+    models = read_model_names(fields) if "models" in fields else None
+    if layout == "sample_flat":
+        return None
+    try:
+        parts = arrange(fields.values["scores"], layout, Expected((), 0, models, n_rows)).parts
+    except InputError:
+        return None
+    columns = [p for p in parts if p is not None and p.ndim == 1 and p.dtype.kind in "iuf"]
+    return np.column_stack(columns).astype(np.float64) if len(columns) == len(parts) else None
+
+
+def _miss_narrowly(votes: Floats, labels: Floats) -> bool:
+    misses = np.abs(votes - labels[:, None])
+    guesses = np.abs(votes - np.random.default_rng(0).permutation(labels)[:, None])
+    misses, guesses = misses[misses > 0], guesses[guesses > 0]
+    is_enough = min(len(misses), len(guesses)) >= _FEWEST_MISSES
+    return bool(is_enough and misses.mean() < _NEAR * guesses.mean())
+
+
+def _are_on_scale(scores: Floats, labels: Floats, n_values: int) -> bool:
+    """Whether at least half of the models are. With few values, they must also follow them."""
+    if not (np.abs(scores - 0.5) > 0.5).any():  # These may be probabilities.
+        return False
+    is_scored = np.isfinite(scores)
+    errors = np.abs(np.where(is_scored, scores - labels[:, None], 0)).sum(axis=0)
+    of_constant = np.abs(labels - labels.mean()) @ is_scored
+    most = 1.5 if n_values >= _MANY_VALUES else 1.0
+    return bool(np.mean(errors < most * of_constant) >= 0.5)

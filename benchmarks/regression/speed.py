@@ -1,0 +1,36 @@
+"""A regression of a million rows with its report, beside AutoGluon's selection alone.
+
+    python -m benchmarks.regression.speed
+
+Times are CPU seconds, summed over threads.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import stackweights
+from benchmarks.harness import peak_bytes, print_table
+from benchmarks.regression.peers import autogluon_selection
+from benchmarks.regression.simulated import simulate
+
+
+def cpu_seconds(job: Callable[[], object]) -> float:
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+def rows() -> Iterator[list[str]]:
+    scores, labels = simulate(1_000_000, 20)
+    stackweights.fit(scores[:500], labels[:500])
+    autogluon_selection(scores[:500], labels[:500], "rmse")
+    for metric in ("rmse", "mae"):
+        job = partial(stackweights.fit, scores, labels, metric=metric)
+        ours = cpu_seconds(job)
+        theirs = cpu_seconds(partial(autogluon_selection, scores, labels, metric))
+        yield [metric, f"{ours:.2f} s", f"{theirs:.2f} s", f"{peak_bytes(job) / scores.nbytes:.2f}"]
+
+
+if __name__ == "__main__":
+    print_table(["metric", "ours", "AutoGluon", "our peak memory over the scores'"], rows())
