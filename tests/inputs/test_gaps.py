@@ -172,3 +172,25 @@ def test_a_released_combiner_says_why_it_cannot_skip():
 def test_without_calibration_it_is_the_plain_weighted_mean(method):
     combiner = fit(SCORES, method={"name": method, "calibrate": False}).combiner
     np.testing.assert_allclose(combiner.predict_proba(SCORES), combiner.weights @ SCORES)
+
+
+def test_nulls_alone_stand_for_rows_of_class_scores():
+    combiner = fit(by_name(SCORES)).combiner
+    others = {name: part[:1] for name, part in by_name(SCORES).items() if name != "a"}
+    expected = combiner.predict_proba(others, missing="skip")
+    np.testing.assert_array_equal(
+        combiner.predict_proba(others | {"a": [None]}, missing="skip"), expected
+    )
+    assert combiner._answer({"scores": [[None] * 4], "missing": "skip"})["fallback_rows"] == [0]
+
+
+def test_a_misspelled_model_is_not_taken_for_an_outage_in_silence():
+    combiner = fit(by_name(SCORES)).combiner
+    sent = {name.replace("a", "A"): part for name, part in by_name(SCORES).items()}
+    with pytest.warns(UserWarning, match="'a' is taken to be down.*'A'"):
+        combiner.predict(sent, missing="skip")
+
+
+def test_nothing_but_gaps_is_refused():
+    with pytest.raises(InputError, match="No model has a score"):
+        fit(SCORES * np.nan, missing="skip")

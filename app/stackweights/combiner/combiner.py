@@ -70,6 +70,7 @@ class Combiner:
 
     @property
     def positive_class(self) -> Label:
+        self._require_classes()
         return self.classes[self._recipe.target.positive]
 
     @property
@@ -144,7 +145,7 @@ class Combiner:
 
     def _require_classes(self) -> None:
         if not self.classes:
-            message = f"A {self.problem} combiner gives no probabilities. Use predict."
+            message = f"A {self.problem} combiner has no classes or probabilities. Use predict."
             raise InputError("wrong_problem", message, "combiner")
 
     def _warning_answer(self, scores: Any, **options: object) -> Answer:

@@ -1,6 +1,6 @@
 """From the fields of `POST /predict` to its answer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from stackweights.combiner.conformal import Conformal, read_coverage
 from stackweights.combiner.shift import Summary, find_shifts
 from stackweights.core.dataset import Scores
-from stackweights.core.errors import InputError
+from stackweights.core.errors import InputError, Notice, nearest, show
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Prediction
@@ -36,6 +36,7 @@ def answer_for(
     problem = problem_named(recipe.target.problem)
     coverage = read_coverage(fields, recipe.target, conformal)
     check_indexes_agree({"scores": fields.values["scores"]})
+    fitted = recipe
     recipe, fields = _without_unused_models(*with_gaps_settled(recipe, fields))
     recipe = _with_threshold(recipe, fields)
     scores, warnings = problem.inspect_scores(problem.read_scores(fields, recipe, limits), recipe)
@@ -45,6 +46,8 @@ def answer_for(
     if coverage is not None and conformal is not None:
         answer.update(conformal.answer(coverage, scores, prediction, recipe))
         answer["warnings"] += conformal.warnings(scores, recipe)
+    if recipe.skips and not fitted.skips:
+        answer["warnings"] += _misspelled_models(fitted, fields.values["scores"])
     if recipe.skips:
         answer["fallback_rows"], answer["rows_with_gaps"] = [], 0
     if scores.present is not None and recipe.gaps is not None:
@@ -52,6 +55,18 @@ def answer_for(
         answer["fallback_rows"] = np.flatnonzero(unscored).tolist()
         answer["rows_with_gaps"] = int((~scores.present[:, recipe.formula.used()]).any(1).sum())
     return answer
+
+
+def _misspelled_models(recipe: Recipe, scores: object) -> Iterator[Notice]:
+    """A model that is left out passes for one that is down."""
+    if isinstance(scores, Mapping) and (absent := set(recipe.required_models) - scores.keys()):
+        unknown = [str(name) for name in scores.keys() - set(recipe.models)]
+        for model in sorted(absent):
+            if match := nearest(model, unknown):
+                message = (
+                    f"Model {show(model)} is taken to be down, but «scores» has {show(match)}."
+                )
+                yield Notice("unknown_model", f"{message} If that is the same model, rename it.")
 
 
 def with_gaps_settled(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fields]:

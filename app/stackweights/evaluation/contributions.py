@@ -100,9 +100,9 @@ def _curve_sizes(n_models: int, learner: Learner) -> list[int]:
 
 
 def _sample_size(data: Dataset, multiple: int = 1) -> int:
-    return multiple * max(
-        _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // (data.n_models * max(2, data.target.width))
-    )
+    # Each row of numbers says more than a row of classes does, and takes longer to predict.
+    width = max(2 if data.target.classes else 10, data.target.width)
+    return multiple * max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // (data.n_models * width))
 
 
 def _spread(rows: Indices, most: int) -> Indices:

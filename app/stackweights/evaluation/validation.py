@@ -22,6 +22,7 @@ _CLASS_ROWS_FOR_ONE_SPLIT = 100
 # A fit on part of so many rows scores the same, and the copy of them sets the peak memory.
 _MANY_TRAINING_ROWS = 400_000
 _SHARE_OF_MANY_ROWS = 0.75
+_ROWS_FOR_NUMBERS = 200_000  # whose combiners have far fewer weights
 # Larger data is validated one fold at a time, since each fold copies the scores.
 _MOST_CELLS_IN_PARALLEL = 10_000_000
 
@@ -45,14 +46,15 @@ def outer_splits(data: Dataset, seed: int, every_row: bool = False) -> list[Spli
             has_enough_groups
             and (tested[np.bincount(data.strata) > 0] >= _CLASS_ROWS_FOR_ONE_SPLIT).all()
         ):
-            return [_lighten(last, seed)]
+            return [_lighten(last, seed, bool(data.target.classes))]
     return splits
 
 
-def _lighten(split: Split, seed: int) -> Split:
+def _lighten(split: Split, seed: int, has_classes: bool) -> Split:
     if len(split.train) < _MANY_TRAINING_ROWS:
         return split
-    kept = np.random.default_rng(seed).random(len(split.train)) < _SHARE_OF_MANY_ROWS
+    share = _SHARE_OF_MANY_ROWS if has_classes else _ROWS_FOR_NUMBERS / len(split.train)
+    kept = np.random.default_rng(seed).random(len(split.train)) < share
     return Split(split.train[kept], split.test)
 
 

@@ -68,6 +68,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
     _refuse_fields_of_others(fields, problem)
     reading = problem.read(fields, limits)
     data = reading.data
+    _refuse_nothing_but_gaps(data)
     refuse_abstaining_class(abstain, data.target.classes)
     shape = data.n_rows, data.n_models, data.scores.shape[2]
     method = read_method(fields, problem.methods, method_names(), shape, limits)
@@ -100,6 +101,12 @@ def _refuse_fields_of_others(fields: Fields, problem: Problem) -> None:
                 fields.refuse(
                     name, f"It is for the «problem» {other.name}. Set that, or remove it."
                 )
+
+
+def _refuse_nothing_but_gaps(data: Dataset) -> None:
+    if data.n_rows and data.present is not None and not data.present.any():
+        message = "No model has a score for any labelled row. Check «scores», and «abstain»."
+        raise InputError("non_finite_score", message, "scores")
 
 
 def _read_options(fields: Fields) -> FitOptions:

@@ -14,7 +14,7 @@ from stackweights.core.probabilities import class_sum
 from stackweights.core.target import Target
 from stackweights.inputs.arrays import has_fractions, number_in, to_floats
 from stackweights.inputs.faults import LARGEST_SCORE, find_wild_values
-from stackweights.inputs.labels import factorise, match_classes
+from stackweights.inputs.labels import factorise, is_missing, match_classes
 from stackweights.inputs.layouts import Arranged
 
 SCORE_TYPES = ("probability", "percent", "margin", "vote")
@@ -48,7 +48,7 @@ def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]
         n_rows = next(len(part) for part in parts if part is not None)
         values = np.zeros((n_rows, len(names), len(expected.classes)))
         for j in (j for j, name in enumerate(names) if expected.reads(name)):
-            if (part := parts[j]) is None:
+            if (part := parts[j]) is None or _is_all_null(part):
                 values[:, j] = np.nan
                 continue
             types[j] = _fill(values[:, j], names[j], part, types[j], expected)
@@ -62,6 +62,11 @@ def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]
         warnings += _partial_rows(values, names, present, skipped)
         scores = scores.keeping(present, Target(classes=expected.classes))
     return Assembled(scores, skipped, tuple(columns), tuple(warnings))
+
+
+def _is_all_null(part: NDArray[Any]) -> bool:
+    """Nulls alone do not show how many scores a row would have had."""
+    return part.ndim == 1 and all(map(is_missing, part))
 
 
 def _without_wild_values(
