@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Expected
 from stackweights.core.errors import InputError, show
 from stackweights.core.fields import as_list
+from stackweights.fitting.result import FitResult
 from stackweights.inputs.arrays import named_columns
 from stackweights.inputs.labels import is_missing
 from stackweights.inputs.layouts import is_list_of_models, model_names
+from stackweights.metrics.users.declaration import Metric
 
 NPZ = {"Content-Type": "application/x-npz"}
 JSON = {"Content-Type": "application/json"}
@@ -66,6 +69,8 @@ def _ordinary_table(features: Any) -> Any:
 
 def _members(name: str, value: Any) -> dict[str, NDArray[Any]]:
     """The arrays that hold one field, or none if they would lose something."""
+    if name == "labels" and len(named_columns(value) or ()) > 1:
+        return {}  # The columns name the labels of a multilabel problem.
     is_table = name in ("scores", "features")
     columns = named_columns(value) if is_table else None
     if columns is None:
@@ -165,3 +170,24 @@ def _plain_object(values: Mapping[Any, Any], field: str, depth: int) -> dict[str
         else:
             plain[str(key)] = _plain(value, field, depth)
     return plain
+
+
+def starts_with_array(scores: Any) -> bool:
+    if not isinstance(scores, list | tuple):
+        return False
+    return hasattr(next((part for part in scores if part is not None), None), "shape")
+
+
+def refuse_code(metric: object) -> None:
+    if isinstance(metric, Metric) or callable(metric):
+        raise InputError(
+            "invalid_value",
+            "«metric» is a function, and no code is sent to a service. Name a metric, or work in "
+            "the library and upload the combiner.",
+            "metric",
+        )
+
+
+def document_of(combiner: Any) -> Any:
+    combiner = combiner.combiner if isinstance(combiner, FitResult) else combiner
+    return combiner.to_dict() if isinstance(combiner, Combiner) else combiner

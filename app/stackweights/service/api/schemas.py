@@ -79,6 +79,9 @@ class PredictBody(_Closed):
     layout: _Layout | None = None
     missing: _Missing | None = _optional("With `skip`, any model may be null or left out.")
     abstain: Label | None = _optional("A value that means no score.")
+    coverage: float | None = Field(
+        None, gt=0, lt=1, description="Adds conformal `sets` of classes, or `lower` and `upper`."
+    )
 
 
 class Prediction(BaseModel):
@@ -89,6 +92,9 @@ class Prediction(BaseModel):
     classes: list[Label] | None = None
     predictions: list[float] | list[list[float]] | None = _optional("Or `[sample][level]`.")
     levels: list[float] | None = None
+    sets: list[list[Label]] | None = None
+    lower: list[float] | None = None
+    upper: list[float] | None = None
     ids: list[Label | None] | None = _optional("For uploaded files: their id column, if any.")
     fallback_rows: list[int] | None = _optional("With `skip`: the rows that got the base rate.")
     warnings: list[Notice]
