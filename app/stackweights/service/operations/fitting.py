@@ -27,7 +27,7 @@ def read_fit(submission: Submission, limits: Limits) -> tuple[FitRequest, dict[s
 
     upload = read_fit_files(submission.files, submission.fields, limits)
     request = parse_request(upload.fields, limits)
-    request = dataclasses.replace(request, warnings=(*upload.warnings, *request.warnings))
+    request = dataclasses.replace(request, warnings=tuple(upload.warnings_with(request.warnings)))
     return request, {"columns": [role.to_dict() for role in upload.roles]}
 
 
