@@ -1,6 +1,7 @@
 """Each registered problem is stored, served and evaluated as the library has it."""
 
 import importlib
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -50,3 +51,12 @@ def test_a_frame_of_labels_keeps_its_columns_names(client):
         for frame in (labels, labels.iloc[:, ::-1])
     ]
     assert found[0] == found[1]
+
+
+def test_a_half_life_may_be_a_timedelta(client):
+    example = importlib.import_module("support.problems.classification").example(200, 0)
+    example |= {"time": pd.date_range("2024-01-01", periods=200), "half_life": timedelta(30, 0.5)}
+    options = {"method": "greedy", "evaluate": False}
+    assert (
+        client.fit(**example, **options).combiner == stackweights.fit(**example, **options).combiner
+    )

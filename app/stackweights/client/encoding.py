@@ -7,7 +7,7 @@ import io
 import json
 import math
 from collections.abc import Collection, Mapping
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -131,6 +131,8 @@ def _plain(value: Any, field: str, depth: int = 0) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"PT{value.total_seconds():f}S"
     return _plain_container(value, field, depth + 1)
 
 
