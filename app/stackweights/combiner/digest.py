@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Floats
+from stackweights.core.dataset import Floats, row_blocks
 from stackweights.core.fields import Fields
 
 Hashes = NDArray[np.uint64]
@@ -82,12 +82,14 @@ def _hash_rows(scores: Floats, present: Mask | None, used: Mask) -> Hashes:
     """[n] hashes. Only models in use count, since the others need not be sent again."""
     hashes = np.zeros(len(scores), dtype=np.uint64)
     directions = np.sqrt(np.arange(2, scores.shape[2] + 2))
-    for model in np.flatnonzero(used)[:_MOST_MODELS]:
-        values = scores[:, model] @ directions + 0.0
-        if present is not None:
-            values[~present[:, model]] = 0.0
-        hashes ^= (values.view(np.uint64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        _scramble(hashes)
+    for rows in row_blocks(scores):
+        own = hashes[rows]
+        for model in np.flatnonzero(used)[:_MOST_MODELS]:
+            values = np.einsum("nk,k->n", scores[rows, model], directions) + 0.0
+            if present is not None:
+                values[~present[rows, model]] = 0.0
+            own ^= (values.view(np.uint64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+            _scramble(own)
     return hashes
 
 
