@@ -21,6 +21,8 @@ CASES = (
     (1_000, 8, "accuracy", {}),
     (300, 1, "roc_auc", {}),
     (300, 1, "f1", {"positives": 0.2}),
+    (300, 1, "rmse", {"degrees": 3}),
+    (300, 1, "mae", {"degrees": 3}),
 )
 LEAD = 0.25
 

@@ -22,6 +22,7 @@ def outcome(call, *arguments):
 @pytest.mark.parametrize("problem", problem_names())
 def test_the_service_gives_what_the_library_gives(client, problem):
     example = importlib.import_module(f"support.problems.{problem}").example(200, 0)
+    example["problem"] = problem
     scores, labels, name = example["scores"], example["labels"], f"each {problem}"
     ours = stackweights.fit(**example, method="equal").combiner
     assert client.fit(**example, method="equal", name=name).combiner == ours

@@ -73,9 +73,13 @@ def test_the_verdict_names_the_best_challenger(fitted):
     assert verdict["message"].startswith("'combiners[2]' beats 'combiners[0]'")
 
 
-@pytest.mark.parametrize("challengers", [1, 8])
-def test_a_gain_between_equals_is_rarely_claimed(challengers):
-    assert claims_between_equals(100, 200, challengers, "log_loss") <= 5
+@pytest.mark.parametrize(
+    ("challengers", "metric", "special"),
+    [(1, "log_loss", {}), (8, "brier", {}), (1, "mae", {"degrees": 3})],
+)
+def test_a_gain_is_rarely_claimed_between_equals_and_found_if_real(challengers, metric, special):
+    assert claims_between_equals(100, 200, challengers, metric, **special) <= 5
+    assert claims_between_equals(5, 200, challengers, metric, lead=1.5, **special) == 5
 
 
 def test_rows_of_one_group_count_as_one(fitted):
@@ -181,6 +185,7 @@ def test_bad_input_is_refused_by_its_field(change, field):
 @pytest.mark.parametrize("problem", problem_names())
 def test_every_problem_is_evaluated(problem):
     example = importlib.import_module(f"support.problems.{problem}").example(300, 0)
+    example["problem"] = problem
     results = [
         stackweights.fit(**example, method=method, evaluate=False)
         for method in ("equal", "best_single")
@@ -194,3 +199,9 @@ def test_every_problem_is_evaluated(problem):
     for name, model in results[0].report["models"].items():
         assert found["models"][name]["score"] == pytest.approx(model["score"])
         assert found["models"][name]["score_at_fit"] == model["score"]
+    scores, labels = np.array(example["scores"], dtype=float), list(example["labels"])
+    scores[::2, 0] = scores[:, 1] = scores[-1] = np.nan
+    labels[0] = None if np.ndim(labels[0]) == 0 else [None] * len(labels[0])
+    with_gaps = evaluate(results, scores, labels, missing="skip")
+    json.dumps(with_gaps, allow_nan=False)
+    assert (with_gaps["rows"], len(with_gaps["models"])) == (299, len(found["models"]) - 1)
