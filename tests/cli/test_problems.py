@@ -8,7 +8,7 @@ import pytest
 
 import stackweights
 from support.file_cases import FORMATS, NAMES, Study
-from support.other_targets import IDS, LEVELS, PRICES, Hub, estimates, quantiles
+from support.other_targets import IDS, LEVELS, PRICES, Hub, crowd, estimates, quantiles
 from support.score_files import shuffled, write
 
 STUDY = Study(n_rows=150)
@@ -113,3 +113,12 @@ def test_a_forecast_hub(run):
     outcome = run("predict c.json forecasts.csv")
     written = hub.keys.merge(pd.read_csv(io.StringIO(outcome.out), dtype={"location": str}))
     np.testing.assert_allclose(written[["q0.1", "q0.5", "q0.9"]], combiner.predict(hub.scores))
+
+
+def test_a_crowd_without_labels(run):
+    votes, truth, cast = crowd()
+    write({"votes.csv": votes})
+    combiner = fitted(run, "votes.csv --method dawid_skene")
+    written = table(run("predict c.json votes.csv")).set_index("task").loc[IDS]
+    assert list(written["label"]) == list(combiner.predict(cast))
+    assert (written["label"] == truth).mean() > 0.8

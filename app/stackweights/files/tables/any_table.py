@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from stackweights.core.limits import Limits
 from stackweights.files.sources import Content, Source, as_it_is, open_source
 from stackweights.files.tables.columnar import (
+    JSON_REMARKS,
     parquet_batches,
     read_feather,
     read_json_lines,
@@ -56,4 +57,4 @@ def table_batches(
 
 
 def _is_json_lines(text: Text) -> bool:
-    return bool(re.match(r'\s*\{[ \t]*"', text.read(100)))
+    return bool(re.match(r'\s*\{[ \t]*"', JSON_REMARKS.sub("", text.read(2_000))))

@@ -18,6 +18,7 @@ from stackweights.files.tables.lists import list_columns
 from stackweights.files.tables.table import Column, Table, check_width
 from stackweights.files.tables.text import Text
 
+JSON_REMARKS = re.compile(r"^(#|//|```).*", re.MULTILINE)  # comments, and a chat's code fence
 _BATCH_CELLS = 4_000_000
 _DELTA_TEXT = frozenset(("DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"))
 
@@ -51,7 +52,7 @@ def read_feather(content: Content, limits: Limits, spent: int = 0) -> Table:
 
 
 def read_json_lines(text: Text, limits: Limits) -> Table:
-    content, data = text.content, text.read().encode()
+    content, data = text.content, JSON_REMARKS.sub("", text.read()).encode()
     # Every key becomes a column of all rows, however few of them have it.
     width = len({key[1] for key in re.finditer(rb'[{,]\s*"([^"]*+)"\s*:', data)})
     check_width(content.name, width)

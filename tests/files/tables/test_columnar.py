@@ -3,6 +3,7 @@ import decimal
 import io
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
@@ -11,6 +12,7 @@ import pytest
 from stackweights.core.errors import InputError, LimitError
 from stackweights.core.limits import Limits
 from stackweights.files import read_table
+from support.file_cases import FORMATS
 
 
 def as_parquet(columns, **options):
@@ -80,3 +82,19 @@ def test_a_cut_file_is_reported():
     name, content = as_parquet({"a": [0.5, 0.25]})
     with pytest.raises(InputError, match="damaged Parquet"):
         read_table((name, content[:-9]), Limits())
+
+
+def test_json_lines_keep_dates_as_written_and_unfold_objects():
+    lines = '// by eval.py\n{"day": "2024-01-31", "p": {"rf": 0.5}}\n{"day": "2024-02-01", "nn": 1}'
+    table = read_table(("t", lines.encode()), Limits())
+    np.testing.assert_equal(
+        {column.name: column.values().tolist() for column in table.columns},
+        {"day": ["2024-01-31", "2024-02-01"], "p.rf": [0.5, np.nan], "nn": [np.nan, 1]},
+    )
+
+
+@pytest.mark.parametrize("ending", ["feather", "jsonl", "xlsx"])
+def test_the_limit_on_cells_holds_in_every_format(ending):
+    content = FORMATS[ending](pd.DataFrame(np.zeros((300, 4)), columns=list("abcd")))
+    with pytest.raises(LimitError, match="STACKWEIGHTS_MAX_CELLS"):
+        read_table(("t", content), Limits(cells=1_000))
