@@ -1,6 +1,7 @@
 """`fit` and `predict` on files of each problem and with gaps, beside the library on arrays."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,18 @@ import pytest
 
 import stackweights
 from support.file_cases import FORMATS, NAMES, Study
-from support.other_targets import IDS, LEVELS, PRICES, Hub, crowd, estimates, quantiles
+from support.other_targets import (
+    FLAGS,
+    IDS,
+    LEVELS,
+    PRICES,
+    TOPICS,
+    Hub,
+    chances,
+    crowd,
+    estimates,
+    quantiles,
+)
 from support.score_files import shuffled, write
 
 STUDY = Study(n_rows=150)
@@ -122,3 +134,50 @@ def test_a_crowd_without_labels(run):
     written = table(run("predict c.json votes.csv")).set_index("task").loc[IDS]
     assert list(written["label"]) == list(combiner.predict(cast))
     assert (written["label"] == truth).mean() > 0.8
+
+
+@pytest.mark.parametrize("grades", [[1, 2, 3, 4], ["poor", "fair", "good", "superb"]], ids=str)
+def test_ordered_classes_from_numbers_and_from_class_scores(run, grades):
+    rng = np.random.default_rng(0)
+    places = rng.integers(4, size=len(IDS))
+    labels, first = np.array(grades)[places], isinstance(grades[0], int)
+    logits = 2 * np.eye(4)[places] + rng.normal(size=(len(IDS), 4))
+    scores = {
+        "net": (np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)).round(6),
+        "ridge": (first + places + rng.normal(0, 0.6, len(IDS))).round(4),
+    }
+    by_class = {f"net_{grade}": scores["net"][:, k] for k, grade in enumerate(grades)}
+    write({"oof.csv": {"y": labels, **by_class, "ridge": scores["ridge"]}})
+    fitted(run, f"oof.csv --problem ordinal --classes {','.join(map(str, grades))}")
+    expected = library(scores, labels, problem="ordinal", classes=grades)
+    written = table(run("predict c.json oof.csv"))
+    assert list(written["label"]) == list(expected.predict(scores))
+    np.testing.assert_allclose(written.iloc[:, 2:], expected.predict_proba(scores), atol=1e-9)
+
+
+def test_several_labels(run):
+    files = {
+        f"{name}.csv": {"id": IDS, **dict(zip(TOPICS, own.T, strict=True))}
+        for name, own in (chances() | {"labels": FLAGS}).items()
+    }
+    write(files | {"sample.csv": {"id": IDS, **dict.fromkeys(reversed(TOPICS), 0.5)}})
+    fitted(run, " ".join(files))
+    labels, probabilities = library(chances(), FLAGS, classes=TOPICS).predict_with_proba(chances())
+    written = table(run("predict c.json cnn.csv svm.csv"))
+    np.testing.assert_array_equal(written[[f"label:{topic}" for topic in TOPICS]], labels)
+    np.testing.assert_allclose(written[TOPICS], probabilities)
+    entry = table(run("predict c.json cnn.csv svm.csv --like sample.csv"))
+    np.testing.assert_allclose(entry.iloc[:, 1:], probabilities[:, ::-1])
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_coverage(run, server, is_served):
+    words = "predict c.json oof.csv --coverage 0.9" + f" --url {server.url}" * is_served
+    write({"oof.csv": {"y": PRICES, **estimates()}})
+    assert run("fit oof.csv --out c.json").status == 0
+    bounds = stackweights.Combiner.load("c.json").predict_interval(estimates(), 0.9)
+    np.testing.assert_allclose(table(run(words))[["lower", "upper"]].T, bounds)
+    write({"oof.csv": STUDY.frame()})
+    assert run("fit oof.csv --out c.json").status == 0
+    sets = stackweights.Combiner.load("c.json").predict_sets(STUDY.scores, 0.9)
+    assert list(map(json.loads, table(run(words))["set"])) == sets

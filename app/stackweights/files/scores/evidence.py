@@ -98,17 +98,20 @@ def feature_notices(
     pairs = {name: _complete(values[::step], truth[::step]) for name, values in scores.items()}
     pairs = {name: pair for name, pair in pairs.items() if len(pair[0]) >= 20}
     has_shares = any(_spans(values, 0, 1) for values, _ in pairs.values())
+    signals = {name: _correlation(*map(_ranks, pair))[1] for name, pair in pairs.items()}
+    # Where nothing predicts the labels, a column that does not is no stranger.
+    is_predictable = max(signals.values(), default=0) > _CERTAIN
 
-    def is_odd(values: Floats, labels: Floats) -> bool:
-        z = _correlation(_ranks(values), _ranks(labels))[1]
+    def is_odd(values: Floats, labels: Floats, z: float) -> bool:
+        is_idle = is_predictable and abs(z) < _WEAK
         if not is_class:
             spread = abs(labels - np.median(labels)).mean()
-            return z < _WEAK or bool(np.median(abs(values - labels)) > 2 * spread)
+            return is_idle or bool(np.median(abs(values - labels)) > 2 * spread)
         # A margin has both signs. Percentages are not mixed with probabilities.
         is_measured = values.min() >= 0 and (has_shares or not _spans(values, 0, 100))
-        return not _spans(values, 0, 1) and (is_measured or abs(z) < _WEAK)
+        return not _spans(values, 0, 1) and (is_measured or is_idle)
 
-    if odd := [name for name, pair in pairs.items() if is_odd(*pair)]:
+    if odd := [name for name, pair in pairs.items() if is_odd(*pair, signals[name])]:
         yield Notice(
             "feature_like_columns",
             f"{show_all(odd, 24)}: taken for predictions, but more like features of the data. "
