@@ -20,7 +20,7 @@ _FEWEST_ROWS = 30  # that a half-life leaves, and that the trial tests on
 _WINDOWS = 2
 _LARGEST_WINDOW = 1 / 8
 _MOST_ROWS = 20_000
-_BLOCKS = 10
+_PERIODS = 10
 _SIGMAS_TO_DEPART = 1.5
 
 
@@ -91,7 +91,7 @@ def _half_lives(data: Dataset) -> list[float]:
 
 
 def _latest_splits(data: Dataset, window: float) -> Iterator[Split]:
-    """Windows that end with the latest row, each in order of time, and the rows before them."""
+    """Windows that end with the latest row, and the rows before them."""
     assert data.time is not None
     order = np.argsort(data.time, kind="stable")
     times, end = data.time[order], data.n_rows
@@ -109,13 +109,20 @@ def _latest_splits(data: Dataset, window: float) -> Iterator[Split]:
 
 
 def _jackknife(data: Dataset, rows: Indices, prediction: Prediction, context: FitContext) -> Floats:
-    """The loss on all the rows, and then without each block of neighbouring ones."""
-    blocks = np.arange(len(rows)) * _BLOCKS // len(rows)
-    kept = (np.flatnonzero(blocks != block) for block in range(-1, _BLOCKS))
+    """The loss on all the rows, and then without each period. Rows of one time err together."""
+    assert data.time is not None
+    times = data.time[rows]
+    periods = np.searchsorted(np.sort(times), times) * _PERIODS // len(rows)
+    left_out = [-1, *np.unique(periods)] if periods.any() else [-1]
+    kept = (np.flatnonzero(periods != period) for period in left_out)
     return np.array(
         [context.metric.loss(Truth.of(data, rows[k]), *prediction.take(k)) for k in kept]
     )
 
 
 def _is_clear(gains: Floats) -> bool:
-    return bool(gains[0] > _SIGMAS_TO_DEPART * np.sqrt(_BLOCKS - 1) * gains[1:].std())
+    if (freedom := len(gains) - 2) < 1:
+        return False
+    # Close to Student's t: a few periods say little about their own spread.
+    needed = _SIGMAS_TO_DEPART * (1 + 1 / freedom)
+    return bool(gains[0] > needed * np.sqrt(freedom) * gains[1:].std())

@@ -23,6 +23,7 @@ _PRIOR_ROWS_WITHOUT_SIGNAL = {"calibrated_pool": 1.5, "dawid_skene": 1.5, "frequ
 # A smaller share is not worth the models that it would make prediction run.
 _SMALLEST_SHARE = 0.03
 _SMALLEST_SHARES = {"plain_mean": 0.05, "frequencies": 0.0}
+_SPARSE_BOOST = 3.0
 _TOLERANCE = 1e-6
 
 
@@ -37,8 +38,9 @@ def choose_shares(
     prior = _PRIOR_ROWS if inputs.has_signal else _PRIOR_ROWS_WITHOUT_SIGNAL
     counts = np.append(inputs.counts[rows], [prior.get(name, 0.0) for name in names])
     if "dawid_skene" in names:
-        # It is presumed good only as far as it reads every model.
-        counts[len(rows) + names.index("dawid_skene")] *= inputs.share_of_voters**2
+        # It is presumed good as far as it reads every model, and best where votes are sparse.
+        sparseness = 1 + _SPARSE_BOOST * (1 - inputs.coverage)
+        counts[len(rows) + names.index("dawid_skene")] *= inputs.share_of_voters**2 * sparseness
     is_pool = np.array(names) != "frequencies"
     pools = fit_mixture(likelihoods[is_pool], counts, normalise(np.ones(is_pool.sum())), _TOLERANCE)
     shares = np.zeros(len(names))

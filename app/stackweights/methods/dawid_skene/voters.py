@@ -19,7 +19,7 @@ from stackweights.solvers.pools import LogPool
 from stackweights.solvers.projected_newton import RELATIVE_TOLERANCE, Minimum
 
 # How alike two voters' evidence is presumed to be, until labels say more.
-_LIKENESS = 0.15
+_LIKENESS = 0.35
 _MOST_WEIGHTED_VOTERS = 64
 _VOTER_RIDGE = 15.0
 _OFFSET_RIDGE = 3.0
