@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize, nnls
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from stackweights.solvers.correction import Correction
 from stackweights.solvers.linear_pool import LinearPool
 from stackweights.solvers.mixture import fit_mixture
-from stackweights.solvers.pools import LogPool
+from stackweights.solvers.pools import HELD, LogPool
 from stackweights.solvers.projected_newton import bounded_step
 from support.simulated import simulate
 
@@ -159,3 +159,15 @@ def test_the_log_pool_with_coupled_weights_matches_cvxpy(n_classes, offset_ridge
     )
     best = solve(conic_loss(logits, labels, counts) + penalty)
     assert pool.solve(counts, pool.start(), 1e-9).value == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("offset_ridge", [2_000, HELD])
+def test_a_rough_hessian_for_many_classes_still_reaches_the_optimum(offset_ridge):
+    scores, labels = simulate(4_000, 3, 60)
+    logs, counts = np.log(scores).transpose(1, 2, 0).copy(), np.linspace(0.1, 2, 4_000)
+    pool = LogPool(logs, labels, np.full(3, 0.3), 1.0, offset_ridge)
+    found = pool.solve(counts, pool.start(), 1e-11).point
+    residuals = (softmax(pool.logits(found), axis=0) - np.eye(60)[labels].T) * counts
+    np.testing.assert_allclose(np.tensordot(logs, residuals, 2), 2 * (0.3 - found[:3]), atol=0.02)
+    expected = -residuals.sum(axis=1) / (2 * offset_ridge) * (offset_ridge < HELD)
+    np.testing.assert_allclose(found[3:], expected, atol=1e-6)

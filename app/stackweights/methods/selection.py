@@ -15,10 +15,11 @@ from stackweights.formulas.terms import LogTerm
 from stackweights.methods.budget import COST_ROUNDING
 from stackweights.methods.method import Fitted
 from stackweights.methods.rescaling import fit_scaling
-from stackweights.solvers.pools import LogPool, log_loss
+from stackweights.solvers.pools import HELD, LogPool, log_loss
 
 _SAMPLE_CELLS = 300_000
 _FLOOR = 0.01
+_MOST_OFFSETS = 50
 _RIDGE = 1.0
 _TOLERANCE = 1e-4
 # A quadratic estimate ranks the candidates; this many are then really fitted.
@@ -39,7 +40,9 @@ class Step:
 
 class ForwardSelection:
     def __init__(self, data: Dataset) -> None:
-        sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000)
+        # Hundreds of offsets would take most of the time, and hardly change which model is next.
+        self._has_offsets = data.n_classes <= _MOST_OFFSETS
+        sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000 if self._has_offsets else 300)
         self._scaling = fit_scaling(sample)
         self._labels = sample.labels
         self._counts = sample.weights * data.effective_rows
@@ -60,7 +63,7 @@ class ForwardSelection:
         """Add one affordable model at a time, by its gain or by its gain for its cost."""
         prices = costs + 1e-6 * (costs.max() or 1.0) if per_cost else np.ones(len(costs))
         shares = np.bincount(self._labels, self._counts, self._logs.shape[1]) + 1
-        offsets = np.log(shares) - np.log(shares).mean()
+        offsets = (np.log(shares) - np.log(shares).mean()) * self._has_offsets
         blank = np.broadcast_to(offsets[:, None], self._logs.shape[1:])
         step = Step((), offsets, *log_loss(blank, self._labels, self._counts))
         while True:
@@ -96,7 +99,8 @@ class ForwardSelection:
     def _fit(self, step: Step, model: int) -> Step:
         columns = (*step.columns, model)
         size = len(columns)
-        pool = LogPool(self._logs[list(columns)], self._labels, np.full(size, 1 / size), _RIDGE)
+        ridges = _RIDGE, _RIDGE if self._has_offsets else HELD
+        pool = LogPool(self._logs[list(columns)], self._labels, np.full(size, 1 / size), *ridges)
         start = np.insert(step.point, size - 1, 1.0 if size == 1 else 0.0)
         point = pool.solve(self._counts, start, _TOLERANCE).point
         return Step(columns, point, *log_loss(pool.logits(point), self._labels, self._counts))

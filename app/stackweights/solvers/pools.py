@@ -11,6 +11,9 @@ import numpy as np
 from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum, Objective, minimise
 
+HELD = 1e6  # as the ridge on offsets, it keeps them at 0
+
+_ROWS_FOR_CURVATURE = 1_500
 _BLOCK_CELLS = 1 << 16
 _FEWEST_BLOCK_ROWS = 256
 
@@ -55,15 +58,17 @@ def are_offsets_coupled(labels: Indices, counts: Floats, offset_ridge: float) ->
 def add_curvature(
     hessian: Floats, features: Floats, fitted: Floats, mass: Floats, gram: Floats, coupled: bool
 ) -> None:
-    """Add the loss's Hessian in `F` weights on [N, F, n] features, and then `N` offsets.
+    """Add the loss's Hessian in `F` weights on [N, F, n] features, and then any `N` offsets.
 
     `mass` is `fitted` times the counts; `gram` is `Σ mass · x xᵀ` over classes and rows. Unless the
     offsets are `coupled`, their block is taken for diagonal, which saves most of the work.
     """
     n_weights, counts = features.shape[1], mass.sum(axis=0)
     means = np.einsum("kfn,kn->fn", features, fitted)
-    mixed = (features @ mass[:, :, None])[:, :, 0] - mass @ means.T
     hessian[:n_weights, :n_weights] += gram - (means * counts) @ means.T
+    if len(hessian) == n_weights:
+        return
+    mixed = (features @ mass[:, :, None])[:, :, 0] - mass @ means.T
     hessian[n_weights:, :n_weights] += mixed
     hessian[:n_weights, n_weights:] += mixed.T
     offsets = np.arange(n_weights, len(hessian))
@@ -107,7 +112,9 @@ class LogPool:
 
     @property
     def bounded(self) -> Mask:
-        return np.arange(sum(self.logs.shape[:2])) < len(self.logs)
+        """Held offsets sit at a bound with no slope, so Newton's method never looks at them."""
+        is_weight = np.arange(sum(self.logs.shape[:2])) < len(self.logs)
+        return is_weight | (self.offset_ridge >= HELD)
 
     def solve(
         self, counts: Floats, start: Floats, tolerance: float, relative: float = 0.0
@@ -117,30 +124,42 @@ class LogPool:
         return minimise(self.objective(counts), start, self.bounded, summed, relative)
 
     def objective(self, counts: Floats) -> Objective:
-        n_models, n_classes = self.logs.shape[:2]
-        bounded, centre = self.bounded, self.start()
-        ridge = self.offset_ridge * np.eye(len(centre))
-        ridge[:n_models, :n_models] = np.dot(self.ridge, np.eye(n_models))
-        coupled = are_offsets_coupled(self.labels, counts, self.offset_ridge)
+        n_models, centre = len(self.logs), self.start()
+        ridge = np.dot(self.ridge, np.eye(n_models))
 
         def objective(point: Floats) -> tuple[float, Derivatives]:
             loss, fitted = log_loss(self.logits(point), self.labels, counts)
-            pull = ridge @ (point - centre)
+            away = point - centre
+            pull = np.append(ridge @ away[:n_models], self.offset_ridge * away[n_models:])
 
             def hessian(working: Indices) -> Floats:
-                own, used = 2 * ridge[np.ix_(working, working)], working[bounded[working]]
-                for rows in blocks(len(counts), n_classes * len(used)):
-                    logs = self.logs[used, :, rows].swapaxes(0, 1)
-                    mass = fitted[:, rows] * counts[rows]
-                    gram = weighted_gram(logs, mass)
-                    add_curvature(own, logs, fitted[:, rows], mass, gram, coupled)
+                used = working[working < n_models]
+                own = 2 * self.offset_ridge * np.eye(len(working))
+                own[: len(used), : len(used)] = 2 * ridge[np.ix_(used, used)]
+                self._add_curvature(own, used, fitted, counts)
                 return np.asarray(own)
 
             def derivatives() -> tuple[Floats, Hessian]:
                 slopes = loss_slopes(fitted, self.labels, counts)
-                gradient = np.append(np.tensordot(self.logs, slopes, 2), slopes.sum(axis=1))
-                return gradient + 2 * pull, hessian
+                in_offsets = slopes.sum(axis=1) * (self.offset_ridge < HELD)
+                return np.append(np.tensordot(self.logs, slopes, 2), in_offsets) + 2 * pull, hessian
 
-            return loss + float(pull @ (point - centre)), derivatives
+            return loss + float(pull @ away), derivatives
 
         return objective
+
+    def _add_curvature(
+        self, hessian: Floats, used: Indices, fitted: Floats, counts: Floats
+    ) -> None:
+        coupled = are_offsets_coupled(self.labels, counts, self.offset_ridge)
+        parts = list(blocks(len(counts), len(fitted) * len(used)))
+        # Then only a few weights depend on the rows, and a part of them shows the curvature.
+        if not coupled and len(counts) > _ROWS_FOR_CURVATURE:
+            some = parts[:: -(-len(counts) // _ROWS_FOR_CURVATURE)]
+            share = sum(counts[rows].sum() for rows in some) / counts.sum()
+            if share * len(counts) > _ROWS_FOR_CURVATURE / 2:
+                parts, counts = some, counts / share
+        for rows in parts:
+            logs = self.logs[used, :, rows].swapaxes(0, 1)
+            mass = fitted[:, rows] * counts[rows]
+            add_curvature(hessian, logs, fitted[:, rows], mass, weighted_gram(logs, mass), coupled)

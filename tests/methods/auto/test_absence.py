@@ -50,3 +50,15 @@ def test_a_model_that_covers_a_hundredth_of_the_rows_is_trusted_there():
     result = stackweights.fit(scores[:10_000], labels[:10_000], missing="skip", evaluate=False)
     new = 10_000 + np.flatnonzero(covered[10_000:])
     assert np.mean(result.combiner.predict(scores[new]) == labels[new]) > 0.95
+
+
+@pytest.mark.parametrize("n_rows", [60, 600])
+def test_hundreds_of_seldom_seen_forecasters_do_as_well_as_their_mean(n_rows):
+    scores, labels = simulate(n_rows + 2_000, 200, 2)
+    scores[np.random.default_rng(0).random(scores.shape[:2]) > 0.06] = np.nan
+    losses = []
+    for given in (scores, np.nanmean(scores, axis=1, keepdims=True)):
+        result = stackweights.fit(given[:n_rows], labels[:n_rows], missing="skip", evaluate=False)
+        found = result.combiner.predict_proba(given[n_rows:])
+        losses.append(log_losses(labels[n_rows:], found).mean())
+    assert losses[0] < 1.05 * losses[1]

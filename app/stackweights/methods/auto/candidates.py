@@ -114,10 +114,12 @@ def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candida
 
     each = inputs.pooled(sharpen)
     # A weight counts against those of the models that are there, so among gaps it counts more.
-    coverage = max(inputs.coverage, 1 / len(columns))
-    ridges = _WEIGHT_RIDGE / coverage**3, _POWER_RIDGE, ridge
-    pool = LinearPool(each, data.labels, floor, inputs.centre, *ridges)
-    start = pool.start(_starting_weights(len(columns)) if coverage > 0.5 else inputs.centre)
+    ridges = _WEIGHT_RIDGE / max(inputs.coverage, 1 / len(columns)) ** 3, _POWER_RIDGE, ridge
+    centre = inputs.centre
+    if inputs.is_crowd:
+        each, centre = (centre @ each)[:, None], np.ones(1)
+    pool = LinearPool(each, data.labels, floor, centre, *ridges)
+    start = pool.start(_starting_weights(len(centre)) if inputs.coverage > 0.5 else centre)
     if (coarse := _coarse_rows(data.n_rows)) is not None:
         rough = replace(pool, probabilities=each[:, :, coarse].copy(), labels=data.labels[coarse])
         start = rough.solve(folds.counts[coarse], start, 1.0).point
@@ -125,6 +127,8 @@ def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candida
     points = folds.refit(pool.objective, best, pool.bounded, each.size)
     base = Base(pool.logits(best.point), [pool.logits(point) for point in points])
     weights, power, offsets = pool.unpack(best.point)
+    if inputs.is_crowd:
+        weights = weights * inputs.centre
     power = max(power, _SMALLEST_POWER)
     term = LinearTerm(weights, inputs.exponents, floor, power).widen(columns, data.n_models)
     held_out = held_out_of(base.fold_logits, folds, data.n_classes)

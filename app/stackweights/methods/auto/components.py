@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from stackweights.core.dataset import row_blocks
+from stackweights.core.dataset import Floats, row_blocks
 from stackweights.formulas.blend import BlendFormula
 from stackweights.methods.auto import candidates
 from stackweights.methods.auto.candidates import Base, Candidate
@@ -15,10 +15,11 @@ from stackweights.methods.auto.inputs import MANY_CLASSES, Inputs
 from stackweights.methods.auto.shares import GAIN_BY_CHANCE, choose_shares
 from stackweights.methods.auto.votes import find_voters, vote_tables
 from stackweights.solvers.mixture import fit_mixture
+from stackweights.solvers.pools import HELD
 
 # Above this, with many classes, a component must do well on a sample to be fitted on every row.
-_CELLS_WORTH_A_TRIAL = 2_000_000
-_TRIAL_CELLS = 500_000
+_CELLS_WORTH_A_TRIAL = 1_000_000
+_TRIAL_CELLS = 300_000
 _GAIN_TO_QUALIFY = 0.01  # of the loss
 _CLEAR_SIGMAS = 4.0
 
@@ -28,6 +29,8 @@ def contenders(inputs: Inputs) -> set[str]:
     data, names = inputs.data, {"calibrated_pool", "corrected_pool", "plain_mean", "frequencies"}
     if 2 * len(find_voters(inputs)) >= len(inputs.columns):
         names.add("dawid_skene")
+    if inputs.is_crowd:
+        names.remove("plain_mean")
     if data.n_classes <= MOST_CROSSED_CLASSES or set(data.score_types) == {"vote"}:
         return names
     names.add("geometric_pool")
@@ -79,26 +82,29 @@ def _fit_pools(
 
 
 def _losers_on_a_sample(inputs: Inputs) -> set[str]:
-    """With their offsets held at 0, the pools have too few weights to need held-out rows."""
-    sample = inputs.thinned(_TRIAL_CELLS, fewest_rows=300)
+    """Those that add nothing to the geometric pool.
+
+    With their offsets held at 0, the pools have too few weights to need held-out rows.
+    """
+    sample = inputs.thinned(_TRIAL_CELLS, fewest_rows=200)
     names = {"calibrated_pool", "geometric_pool", "plain_mean"}
-    parts = _fit_pools(sample, Folds([], sample.counts, False), names, ridge=1e6)[0]
+    parts = _fit_pools(sample, Folds([], sample.counts, False), names, ridge=HELD)[0]
     each = sample.probabilities(slice(None), np.arange(inputs.data.n_models))
     own = np.arange(len(each)), sample.data.labels
     likelihoods = {
         name: part.component.apply(each, sample.data.given)[own] + 1e-12
         for name, part in parts.items()
     }
-    best = max(likelihoods, key=lambda name: float(sample.counts @ np.log(likelihoods[name])))
-    loss = -sample.counts @ np.log(likelihoods[best])
+    geometric = likelihoods.pop("geometric_pool")
     likelihoods["frequencies"] = inputs.data.class_shares[sample.data.labels]
+    loss = -sample.counts @ np.log(geometric)
 
-    def gain(name: str) -> float:
-        pair = np.array([likelihoods[best], likelihoods[name]])
+    def gain(other: Floats) -> float:
+        pair = np.array([geometric, other])
         return float(loss - fit_mixture(pair, sample.counts, np.full(2, 0.5), 0.01).value)
 
     needed = GAIN_BY_CHANCE + _GAIN_TO_QUALIFY * loss
-    return {name for name in likelihoods if name != best and gain(name) < needed}
+    return {name for name, other in likelihoods.items() if gain(other) < needed}
 
 
 def _has_experts(inputs: Inputs) -> bool:

@@ -12,7 +12,7 @@ from stackweights.formulas.terms import LogTerm
 from stackweights.methods.auto.candidates import Candidate, held_out_of
 from stackweights.methods.auto.folds import Folds
 from stackweights.methods.auto.inputs import Inputs
-from stackweights.solvers.pools import LogPool
+from stackweights.solvers.pools import HELD, LogPool
 from stackweights.solvers.projected_newton import RELATIVE_TOLERANCE, Minimum
 from stackweights.solvers.temperatures import fit_temperatures
 
@@ -58,7 +58,7 @@ def _suit_equal_weights(inputs: Inputs) -> tuple[float, float]:
     data, each = sample.data, sample.probabilities(slice(None), inputs.columns[:_MOST_MODELS])
     means = np.array([np.log(each + floor).mean(axis=1).T for floor in _FLOORS])
     found = fit_temperatures(
-        means, data.labels, data.weights, sample.independent_rows, offset_ridge=1e6
+        means, data.labels, data.weights, sample.independent_rows, offset_ridge=HELD
     )
     best = int(found.losses.argmin())
     return _FLOORS[best], float(found.scales[best])

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices, row_blocks
-from stackweights.core.probabilities import softmax, to_probabilities
+from stackweights.core.probabilities import normalise, softmax, to_probabilities
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.calibration import Calibration
 from stackweights.methods.auto.groups import independent_rows, likeness_within_groups
@@ -20,7 +21,9 @@ ROWS_TO_JUDGE = 100  # after which a model has had its chance to show that it is
 
 _SAMPLE_CELLS = 200_000
 _FLOOR = 1e-3
-_PRIOR_ROWS = 20.0
+_MOST_SPARSE_WEIGHTS = 64
+_PRIOR_ROWS = 60.0
+_CLEAR_SIGNAL = 2.0  # in summed log loss
 # A model without clear signal is still kept when it has this share of the best model's.
 _SIGNAL_SHARE = 0.05
 _SMALLEST_EXPONENT = 0.02
@@ -50,11 +53,16 @@ class Inputs:
     def share_of_voters(self) -> float:
         return float(np.mean([self.data.score_types[j] == "vote" for j in self.columns]))
 
-    @property
+    @cached_property
     def coverage(self) -> float:
         """The share of the kept models' scores that are there, or estimated."""
         usable = self.data.given.usable
         return 1.0 if usable is None else float((self.data.weights @ usable)[self.columns].mean())
+
+    @property
+    def is_crowd(self) -> bool:
+        """Whether the models are too many, and too seldom there, for a weight each in a mean."""
+        return len(self.columns) > _MOST_SPARSE_WEIGHTS and self.coverage < 0.5
 
     def probabilities(self, rows: slice, columns: Indices) -> Floats:
         """[rows, columns, N]"""
@@ -98,34 +106,42 @@ def prepare(data: Dataset, strengths: Mapping[str, float]) -> Inputs:
     if moved := _rebalance(each, alone, floor, sample, scaling):
         each[:, moved] = to_probabilities(sample.scores, sample.score_types, scaling)[:, moved]
         alone = _calibrate(each, floor, sample, rows)
-    entropy = -sample.weights @ np.log(sample.class_shares[sample.labels])
-    # The summed log loss that each model saves over the class frequencies.
-    exponents, signals = alone.scales, (entropy - alone.losses) * rows
-    # The best of M noise models gains about log(M) by chance.
-    is_clear = signals > 2 + np.log(data.n_models)
-    columns, is_new = np.argsort(-signals, kind="stable"), np.zeros(data.n_models, dtype=bool)
-    if (usable := sample.given.usable) is not None:
-        # A model that scored few rows is presumed to be like the others.
-        scored, has_gaps = rows * (sample.weights @ usable), ~usable.all(axis=0)
-        is_new, doubt = has_gaps & (scored < ROWS_TO_JUDGE), has_gaps / (1 + scored / _PRIOR_ROWS)
-        exponents += doubt * (np.average(exponents, weights=scored + 1e-9) - exponents)
-    if is_clear.any():
-        is_kept = is_clear | is_new | (signals > _SIGNAL_SHARE * signals.max())
-        columns = columns[is_kept[columns]]
-    elif not is_new.any():
-        exponents = np.ones(data.n_models)
+    columns, exponents, has_signal = _screen(each, alone, floor, sample, rows)
     favour = np.array([strengths.get(data.models[j], 0.0) for j in columns])
-    exponents = np.maximum(exponents[columns], _SMALLEST_EXPONENT)
     return Inputs(
         data,
         scaling,
         columns,
-        exponents,
+        np.maximum(exponents[columns], _SMALLEST_EXPONENT),
         softmax(_PULL_OF_STRENGTH * favour),
         floor,
         independent_rows(data, likeness),
-        bool(is_clear.any() or signals[is_new].sum() > 2 * is_new.sum()),
+        has_signal,
     )
+
+
+def _screen(
+    each: Floats, alone: Temperatures, floor: float, data: Dataset, rows: float
+) -> tuple[Indices, Floats, bool]:
+    """The models to keep, best first; [M] exponents; and whether there is any clear signal."""
+    entropy = -data.weights @ np.log(data.class_shares[data.labels])
+    # The summed log loss that each model saves over the class frequencies.
+    signals, exponents = (entropy - alone.losses) * rows, alone.scales
+    # The best of M noise models gains about log(M) by chance.
+    is_clear = signals > _CLEAR_SIGNAL + np.log(data.n_models)
+    is_kept = is_clear | (signals > _SIGNAL_SHARE * signals.max()) | ~is_clear.any()
+    has_signal = bool(is_clear.any())
+    if (usable := data.given.usable) is not None and not usable.all():
+        # A model that scored few rows is presumed to be like the others.
+        scored, has_gaps = rows * (data.weights @ usable), ~usable.all(axis=0)
+        is_kept |= has_gaps & (scored < ROWS_TO_JUDGE)
+        typical = np.median(exponents[scored >= np.median(scored)])
+        exponents = exponents + has_gaps * (typical - exponents) / (1 + scored / _PRIOR_ROWS)
+        mean = normalise((each * usable[:, :, None]).sum(axis=1, keepdims=True))
+        together = (entropy - _calibrate(mean, floor, data, rows).losses[0]) * rows
+        has_signal |= bool(together > _CLEAR_SIGNAL)
+    order = np.argsort(-signals, kind="stable")
+    return order[is_kept[order]], exponents if has_signal else np.ones(len(order)), has_signal
 
 
 def _tamed(data: Dataset) -> Dataset:
