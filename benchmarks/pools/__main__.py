@@ -5,11 +5,13 @@ A run that is stopped resumes where it was.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import parser_with_data, print_table
+from benchmarks.harness import cpu_timed, parser_with_data, print_table
 from benchmarks.pools import peers, scenarios
 from benchmarks.pools.cases import Pool, pools
 from benchmarks.pools.scoring import Scorer, auto, dawid_skene, fit
@@ -74,6 +76,16 @@ def gaps(data: Path, scorer: Scorer) -> Iterator[list[str]]:
     )
 
 
+def gap_time(data: Path, scorer: Scorer) -> Iterator[list[str]]:
+    def measure(pool: Pool) -> Measured:
+        both = (scenarios.with_gaps(pool), pool)
+        milliseconds = (1_000 * cpu_timed(partial(fit, one), repeats=3)[0] for one in both)
+        return pool.name, pool.is_check, *milliseconds
+
+    tenth = islice(scenarios.profiles(data), 0, None, 10)
+    yield _row("CPU time with a third removed", "all of them", map(measure, tenth))
+
+
 def outage(data: Path, scorer: Scorer) -> Iterator[list[str]]:
     def measure(pool: Pool) -> Measured:
         result = fit(pool)
@@ -120,7 +132,8 @@ def _row(title: str, over: str, measured: Iterable[Measured]) -> list[str]:
 
 
 _PARTS = {
-    part.__name__: part for part in (real_pools, vote_pools, gaps, outage, drift, many_classes)
+    part.__name__: part
+    for part in (real_pools, vote_pools, gaps, gap_time, outage, drift, many_classes)
 }
 
 
