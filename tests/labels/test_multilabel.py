@@ -169,6 +169,13 @@ def test_every_form_of_scores_and_labels_gives_one_fit():
         assert fit(by_model, given, classes=NAMES).combiner == clean
 
 
+def test_the_best_single_model_is_charged_for_its_gaps():
+    fields = example(300, 0)
+    fields["scores"][100:, 0] = np.nan
+    combiner = fit(**fields, method="best_single", missing="skip").combiner
+    assert combiner.required_models == ("model_1",)
+
+
 def test_gaps_cost_little():
     old, new = example(600, 0), example(2_000, 1)
     whole = fit(**old).combiner

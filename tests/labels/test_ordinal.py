@@ -81,6 +81,14 @@ def test_numbers_votes_and_class_scores_mix():
     )
 
 
+def test_kappa_with_numbers_implies_it_and_with_class_scores_does_not():
+    scores, labels = numbers(100, 0, 5)
+    result = fit(scores, labels, problem=None, metric="qwk")
+    assert (result.combiner.problem, result.warnings[0].code) == ("ordinal", "problem_implied")
+    votes = scores.round().clip(0, 4)
+    assert fit(votes, labels, problem=None, metric="qwk").combiner.problem == "classification"
+
+
 def test_as_many_number_models_as_classes_are_not_one_models_scores():
     scores, labels = numbers(100, 0, 4)
     frame = pd.DataFrame(scores, columns=["m_0", "m_1", "m_2", "m_3"])

@@ -24,13 +24,15 @@ from stackweights.methods.rescaling import fit_scaling
 from stackweights.metrics.classification.log_loss import LogLoss
 from stackweights.solvers.cumulative_logit import TOLERANCE, fit_cumulative_logit
 from stackweights.solvers.mixture import fit_mixture
+from stackweights.solvers.projected_newton import Minimum
 from stackweights.solvers.status import SolverStatus
 
 _SAMPLE_CELLS = 2_000_000
 _MOST_MODELS = 64
-# On the differences between the weights of standardised opinions, and on their total.
-_RIDGE = 4.0
-_RIDGE_ON_TOTAL = 0.02
+# On the differences between the models' shares of the weight, and on its total.
+_RIDGE = 10.0
+_TYPICAL_TOTAL = 3.0
+_RIDGE_ON_TOTAL = 0.005
 _SMALLEST_SLOPE = 1e-9  # so that even a fit on noise uses a model
 _SPLITS = 3
 _ENOUGH_HELD_OUT_ROWS = 1_500
@@ -100,13 +102,7 @@ def fit_graded(data: Dataset) -> Fitted:
     features = with_consensus((opinions - means)[:, columns], present)
     spreads = np.maximum(np.sqrt(sample.weights @ features**2), 1e-6)
     size = len(columns)
-    found = fit_cumulative_logit(
-        features / spreads,
-        sample.labels,
-        sample.weights * sample.effective_rows,
-        data.n_classes,
-        _RIDGE * (np.eye(size) - 1 / size) + _RIDGE_ON_TOTAL,
-    )
+    found = _solve(features / spreads, sample)
     # With gaps, every model is part of the consensus that fills them.
     is_kept = np.arange(size) == merits[columns].argmax() if present is None else np.ones(size)
     slopes = np.maximum(found.point[:size] / spreads, _SMALLEST_SLOPE * is_kept)
@@ -121,6 +117,17 @@ def fit_graded(data: Dataset) -> Fitted:
         time.perf_counter() - started,
     )
     return Fitted(formula, {"name": "auto", "components": ["cumulative_logit"]}, solver=status)
+
+
+def _solve(features: Floats, data: Dataset) -> Minimum:
+    """The sharper the classes, the larger all weights. So a first fit measures their total."""
+    size, counts = features.shape[1], data.weights * data.effective_rows
+    differences, total = np.eye(size) - 1 / size, _TYPICAL_TOTAL
+    for _ in range(2):
+        precision = _RIDGE / total**2 * differences + _RIDGE_ON_TOTAL
+        found = fit_cumulative_logit(features, data.labels, counts, data.n_classes, precision)
+        total = max(float(found.point[:size].sum()), 0.5)
+    return found
 
 
 def _few_splits(data: Dataset, seed: int) -> list[Split]:

@@ -9,12 +9,13 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
+from stackweights.formulas.multilabel.chances import sigmoid
 from stackweights.formulas.multilabel.rule import LabelRule
 from stackweights.methods import greedy
 from stackweights.methods.method import FitContext, Fitted, Method, Shape
 from stackweights.methods.multilabel.calibration import (
+    base_rate_logits,
     calibrate,
-    filled_chances,
     fit_chances,
     with_thresholds,
 )
@@ -56,7 +57,7 @@ class Selected:
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         chances = fit_chances(data)
         sample = data.thinned(_GREEDY_CELLS, fewest_rows=1_000) if self.rounds else data
-        weights = _select(filled_chances(sample, chances), sample, context.metric, self.rounds or 1)
+        weights = _select(chances.of(sample.given), sample, context.metric, self.rounds or 1)
         rule = LabelRule("mean", weights, chances)
         method = (
             {"name": "greedy", "rounds": self.rounds} if self.rounds else {"name": "best_single"}
@@ -69,10 +70,18 @@ class Selected:
 def _select(each: Floats, data: Dataset, metric: Metric, rounds: int) -> Floats:
     """[M] each model's share of the picks, up to the first round with the lowest loss."""
     total, counts = np.zeros(data.labels.shape), np.zeros(data.n_models)
+    present = np.ones((1, data.n_models), bool) if data.present is None else data.present
+    each *= present[:, :, None]
+    base_rate = sigmoid(base_rate_logits(data))
+
+    def mean_with(model: int) -> Floats:
+        picked = (present @ counts + present[:, model])[:, None]
+        mean = (total + each[:, model]) / np.maximum(picked, 1)
+        return mean if picked.all() else np.where(picked > 0, mean, base_rate)
+
     lowest, best = np.inf, counts
     for size in range(1, 1 + (rounds if data.n_models > 1 else 1)):
-        means = ((total + model) / size for model in each.swapaxes(0, 1))
-        losses = np.array([metric.loss(data, mean) for mean in means])
+        losses = np.array([metric.loss(data, mean_with(j)) for j in range(data.n_models)])
         # Of tied models, one that is already in goes first.
         pick = int(np.argmin(losses - _TIE * (counts > 0)))
         total += each[:, pick]

@@ -10,7 +10,7 @@ from stackweights.metrics.confusion import ConfusionMetric, ratio
 from stackweights.metrics.metric import METRICS
 
 # With this many rows for each cut, the labels and a straight line through them count equally.
-_ROWS_FOR_HALF_TRUST = 2_000
+_ROWS_FOR_HALF_TRUST = 10_000
 _MOST_ROUNDS = 30
 
 

@@ -12,7 +12,7 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Label, Target
 from stackweights.formulas.recipe import Recipe
-from stackweights.inputs.absences import skips
+from stackweights.inputs.absences import LABELLED, skips
 from stackweights.inputs.arrays import named_columns, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.labels import match_classes, read_classes
@@ -25,6 +25,9 @@ from stackweights.problems.multilabel.labels import rarest_labels, read_label_ta
 def read_dataset(fields: Fields, limits: Limits) -> tuple[Dataset, list[Notice]]:
     if "positive_class" in fields:
         fields.refuse("positive_class", "With several labels, 1 is positive for each. Remove it.")
+    if LABELLED in fields.values and not fields.values[LABELLED].any():
+        message = "«labels» is missing. Several labels cannot be combined without it."
+        raise InputError("missing_field", message, "labels")
     declared = read_classes(fields.values["classes"]) if "classes" in fields else None
     labels, classes = read_label_table(fields.values["labels"], declared)
     limits.check("classes", len(classes), "labels")
@@ -74,6 +77,8 @@ def _arrange(fields: Fields, expected: Expected, limits: Limits) -> Arranged:
             name: _by_label(name, part, classes) if expected.reads(name) else part
             for name, part in _gather(columns, classes).items()
         }
+    elif isinstance(given, list) and all(_is_multi_output(part, classes) for part in given):
+        given = [_by_label("", part, classes) for part in given]
     arranged = arrange(given, fields.choice("layout", LAYOUTS, None), expected)
     limits.check("models", len(arranged.names), "scores")
     parts = []
@@ -112,11 +117,15 @@ def _is_flat(values: Any) -> bool:
     return len(getattr(values, "shape", ())) == 1
 
 
+def _is_multi_output(part: Any, classes: tuple[Label, ...]) -> bool:
+    """As scikit-learn's `predict_proba` has it. A label that it never saw has one column."""
+    is_list = isinstance(part, list) and len(part) == len(classes)
+    return is_list and all(getattr(one, "shape", ())[1:] in ((1,), (2,)) for one in part)
+
+
 def _by_label(model: str, part: Any, classes: tuple[Label, ...]) -> Any:
     """One model's scores, with every label's column there. Labels do not share a total of 1."""
-    is_list = isinstance(part, list) and len(part) == len(classes)
-    if is_list and all(getattr(one, "shape", ())[1:] in ((1,), (2,)) for one in part):
-        # As scikit-learn's multi-output `predict_proba` has it. One column: a label never seen.
+    if _is_multi_output(part, classes):
         return np.column_stack([one[:, -1] * (one.shape[1] - 1) for one in map(np.asarray, part)])
     if (columns := named_columns(part)) is None:
         return part

@@ -1,13 +1,14 @@
 """One class out of several that have an order."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from stackweights.core.dataset import Scores
-from stackweights.core.errors import Notice
+from stackweights.core.errors import InputError, Notice
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import NUMBER, Target
@@ -15,12 +16,14 @@ from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.classification import read_positive
 from stackweights.methods.method import MethodEntry
+from stackweights.metrics.choosing import name_in
+from stackweights.metrics.ordinal.qwk import OrdinalKappa
 from stackweights.problems.classification import Classification
 from stackweights.problems.classification.inspection import inspect
 from stackweights.problems.ordinal.classes import encode_grades, read_grades
 from stackweights.problems.ordinal.numbers import off_scale
 from stackweights.problems.ordinal.reading import SCORE_TYPES, read_dataset, read_graded_scores
-from stackweights.problems.problem import PROBLEMS, Reading
+from stackweights.problems.problem import PROBLEMS, Reading, Recognition
 
 _METHODS = {
     name: replace(entry, default_metric=None) for name, entry in Classification.methods.items()
@@ -40,6 +43,21 @@ class Ordinal(Classification):
     @property
     def metric_problems(self) -> tuple[str, ...]:
         return self.name, Classification.name
+
+    def recognise(self, fields: Fields) -> Recognition:
+        """Kappa suits no other problem in which a model gives a number between the classes."""
+        if name_in(fields.values.get("metric")) not in (OrdinalKappa.name, *OrdinalKappa.aliases):
+            return Recognition()
+        limits = Limits.from_environment()
+        try:
+            Classification().read(fields, limits)
+        except InputError:
+            with suppress(InputError):
+                self.read(fields, limits)
+                message = "The metric is qwk and the scores are no class scores, so the classes are"
+                notice = Notice("problem_implied", f"{message} ordinal. Set «problem» to confirm.")
+                return Recognition(True, (notice,))
+        return Recognition()
 
     def read(self, fields: Fields, limits: Limits) -> Reading:
         found, with_classes = read_dataset(fields, limits)
