@@ -176,6 +176,14 @@ def test_the_best_single_model_is_charged_for_its_gaps():
     assert combiner.required_models == ("model_1",)
 
 
+def test_votes_are_not_charged_as_certainties_and_keep_their_labels():
+    fields = example(200, 0)
+    votes = fields["scores"].round()
+    equal = stackweights.fit(votes, fields["labels"]).report["held_out"]["equal"]
+    assert equal["log_loss"] < 0.6
+    assert equal["hamming"] == pytest.approx(np.mean((votes.mean(1) >= 0.5) != fields["labels"]))
+
+
 def test_gaps_cost_little():
     old, new = example(600, 0), example(2_000, 1)
     whole = fit(**old).combiner

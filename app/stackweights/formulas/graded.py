@@ -102,7 +102,9 @@ class GradedFormula(Formula):
         return self.used() | self.unordered.consulted() if self.unordered else self.used()
 
     def influence(self, data: Dataset) -> Floats:
-        own = (1 - self.unordered_share) * normalise(np.abs(self.slopes)) * (self.slopes != 0)
+        own: Floats = (
+            (1 - self.unordered_share) * normalise(np.abs(self.slopes)) * (self.slopes != 0)
+        )
         if self.unordered is None:
             return own
         return own + self.unordered_share * normalise(self.unordered.influence(data)) * self.used()

@@ -36,12 +36,12 @@ class LabelLinear(Formula):
     def apply(self, scores: Scores) -> tuple[Floats, Floats]:
         each = self.chances.of(scores)
         if scores.present is not None:
-            each = pool_of(each, 1.0 * self.used(), scores.present)[1]
+            each = pool_of(each, self.used().astype(np.float64), scores.present)[1]
         found = sigmoid(np.einsum("njl,jl->nl", each, self.weights) + self.offsets)
         return found, found
 
     def graph(self, given: GivenScores) -> tuple[Node, Node]:
-        each = pool_graph(self.chances.graph(given), 1.0 * self.used(), given)[1]
+        each = pool_graph(self.chances.graph(given), self.used().astype(np.float64), given)[1]
         summed = given.weigh(each, self.weights)
         found = sigmoid_of(summed + constant(self.offsets, "offsets"))
         return found, found

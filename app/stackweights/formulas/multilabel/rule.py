@@ -81,8 +81,8 @@ class LabelRule(Formula):
         elif own.present is None:
             pooled = np.median(each, axis=1)
         else:
-            is_gap = np.broadcast_to(~own.present[:, :, None], each.shape)
-            pooled = np.ma.median(np.ma.array(each, mask=is_gap), axis=1).filled(0)
+            is_counted = own.present | ~own.present.any(axis=1, keepdims=True)
+            pooled = np.nanmedian(np.where(is_counted[:, :, None], each, np.nan), axis=1)
         found = sigmoid(self.calibration.logits(pooled)) if self.calibration else pooled
         return found, found
 

@@ -51,7 +51,11 @@ def filled_chances(data: Dataset, chances: Chances) -> Floats:
 
 
 def calibrate(rule: LabelRule, data: Dataset) -> LabelRule:
-    """Add a slope and an offset for each label, shrunk toward those of all labels."""
+    return replace(rule, calibration=fit_label_calibration(rule, data))
+
+
+def fit_label_calibration(rule: LabelRule, data: Dataset) -> LabelCalibration:
+    """A slope and an offset for each label, shrunk toward those of all labels."""
     if data.present is not None:
         data = replace(data, present=data.present & rule.used()).scored()
     pooled, floor = apply_in_blocks(rule, data.given)[1], floor_for(data)
@@ -59,7 +63,7 @@ def calibrate(rule: LabelRule, data: Dataset) -> LabelRule:
     odds = log_odds(cells.of(pooled), floor)
     features = np.stack([np.ones_like(odds), odds], axis=1)
     found, _ = RelatedLogistic(features, cells.outcomes, cells.counts, [OFFSET, SLOPE]).solve()
-    return replace(rule, calibration=LabelCalibration(found[:, 1], found[:, 0], floor))
+    return LabelCalibration(found[:, 1], found[:, 0], floor)
 
 
 def base_rate_logits(data: Dataset) -> Floats:
