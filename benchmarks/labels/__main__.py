@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import geometric_mean, parser_with_data, print_table
-from benchmarks.labels.cases import Case, is_set_aside
 from benchmarks.labels.comparisons import COMPARISONS, Comparison, Figures
+from benchmarks.regression.cases import Case, is_set_aside
 
 _HEADER = ["comparison", "figure", "sets", "ours", "peer", "ratio", "ours lower", "ours higher"]
 

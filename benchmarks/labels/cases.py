@@ -1,30 +1,14 @@
 """The sets of each comparison, split into fitting and test rows."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from benchmarks.labels.multilabel_models import train_multilabel_models
+from benchmarks.regression.cases import Case
 
 # The share of rows below each of the cuts that turn a regression's labels into five grades.
 _GRADE_SHARES = (0.1, 0.35, 0.7, 0.92)
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    scores: np.ndarray  # NaN is a gap
-    labels: np.ndarray
-    test_scores: np.ndarray
-    test_labels: np.ndarray
-    fields: dict[str, Any] = field(default_factory=dict)  # of the fit
-
-
-def is_set_aside(position: int) -> bool:
-    """Every third set of a kind, by name, played no part in choosing the constants."""
-    return position % 3 == 2
 
 
 def profiles(data: Path, folder: str = "profiles") -> list[Case]:

@@ -8,7 +8,7 @@ import numpy as np
 
 import stackweights
 from benchmarks.labels import cases, peers
-from benchmarks.labels.cases import Case
+from benchmarks.regression.cases import Case
 
 Figures = dict[str, float]
 
