@@ -2,12 +2,14 @@
 
     python -m benchmarks.regression.speed
 
-Times are CPU seconds, summed over threads.
+Times are CPU seconds, summed over threads: the best of three runs.
 """
 
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+
+import numpy as np
 
 import stackweights
 from benchmarks.harness import peak_bytes, print_table
@@ -27,8 +29,8 @@ def rows() -> Iterator[list[str]]:
     autogluon_selection(scores[:500], labels[:500], "rmse")
     for metric in ("rmse", "mae"):
         job = partial(stackweights.fit, scores, labels, metric=metric)
-        ours = cpu_seconds(job)
-        theirs = cpu_seconds(partial(autogluon_selection, scores, labels, metric))
+        peer = partial(autogluon_selection, scores, labels, metric)
+        ours, theirs = np.min([(cpu_seconds(job), cpu_seconds(peer)) for _ in range(3)], axis=0)
         yield [metric, f"{ours:.2f} s", f"{theirs:.2f} s", f"{peak_bytes(job) / scores.nbytes:.2f}"]
 
 

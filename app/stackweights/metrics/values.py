@@ -42,7 +42,7 @@ class MeanError(ValueMetric):
 
     @abstractmethod
     def errors(self, labels: Floats, predicted: Floats) -> Floats:
-        """[n] from [n] and [n]."""
+        """Elementwise."""
 
     def score(self, truth: Labelled, values: Floats, decided: NDArray[Any] | None = None) -> float:
         return self._of_mean(truth.weights @ self.errors(truth.labels, values[:, 0]))

@@ -27,8 +27,9 @@ def median_of(values: Floats, present: Mask | None) -> Floats:
     if present is None:
         ordered, count = np.sort(values, axis=1), values.shape[1]
         return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
-    ordered = np.sort(np.where(present[:, :, None], values, np.inf), axis=1)
-    counts, rows = present.sum(axis=1), np.arange(len(values))
+    ordered = np.where(present[:, :, None], values, np.inf)
+    ordered.sort(axis=1)
+    counts, rows = np.einsum("nj->n", present, dtype=np.intp), np.arange(len(values))
     middle = (ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2
     return np.where(counts[:, None] > 0, middle, 0.0)
 

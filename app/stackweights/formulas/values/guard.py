@@ -32,10 +32,10 @@ def pack_of(values: Floats, present: Mask | None) -> Pack[Floats]:
 
 
 def pulled_in(deviations: Floats, limits: Floats | float) -> Floats:
-    sizes = np.abs(deviations)
-    beyond = np.nonzero(sizes > limits)
-    limits, pulled = np.broadcast_to(limits, sizes.shape)[beyond], deviations.copy()
-    pulled[beyond] = np.copysign(limits, pulled[beyond]) * (sizes[beyond] <= _ABSURD * limits)
+    pulled = deviations.copy()
+    beyond = np.unravel_index(np.flatnonzero(np.abs(pulled) > limits), pulled.shape)
+    far, own = pulled[beyond], np.broadcast_to(limits, pulled.shape)[beyond]
+    pulled[beyond] = np.copysign(own, far) * (np.abs(far) <= _ABSURD * own)
     return pulled
 
 

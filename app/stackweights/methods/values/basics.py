@@ -10,9 +10,14 @@ from stackweights.formulas.values.weighted import WeightedValues
 from stackweights.metrics.metric import Metric
 from stackweights.metrics.values import Surrogate, ValueMetric
 
+_ROUNDING = 1e-9
+
 
 def quantile(values: Floats, level: float | Sequence[float], weights: Floats) -> Floats:
     """Along the first axis. A row of twice the weight counts as two rows."""
+    if weights.min() == weights.max():  # A plain sort is several times quicker.
+        places = np.ceil(np.multiply(level, len(values)) - _ROUNDING).astype(np.intp) - 1
+        return np.asarray(np.sort(values, axis=0)[np.maximum(places, 0)])
     return np.asarray(np.quantile(values, level, axis=0, weights=weights, method="inverted_cdf"))
 
 

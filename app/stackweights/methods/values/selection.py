@@ -15,7 +15,7 @@ from stackweights.methods.budget import COST_ROUNDING
 from stackweights.methods.method import Fitted
 from stackweights.methods.values.basics import filled, middle_of
 
-_SAMPLE_CELLS = 400_000
+_SAMPLE_CELLS = 200_000
 _RIDGE = 1e-4  # of a model's own variance
 # A mean error beyond this many standard deviations is an offset, whatever the metric.
 _PLAIN_OFFSET = 0.5

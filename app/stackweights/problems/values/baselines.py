@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.dataset import Dataset, Floats, row_blocks
 from stackweights.core.target import Prediction
 from stackweights.formulas.values.weighted import WeightedValues
 from stackweights.methods.method import Fitted
 from stackweights.methods.values.basics import alone, finish_for, plain_mean, quantile, weighted_sum
 from stackweights.metrics.metric import Metric
-from stackweights.metrics.values import ValueMetric
+from stackweights.metrics.values import MeanError, ValueMetric
 from stackweights.problems.problem import Baselines
 
 _SAMPLE_CELLS = 500_000
@@ -28,6 +28,17 @@ class ValueBaselines(Baselines):
         if len(models) == 1:
             return Fitted(weighted_sum(chosen.astype(float), self.data, self._finish))
         return Fitted(plain_mean(chosen, self.data.target.width, self._finish))
+
+    def own_scores(self, metric: Metric) -> Floats:
+        data = self.data
+        if not isinstance(metric, MeanError) or data.present is not None:
+            return super().own_scores(metric)
+        # One pass over the rows, where a pass for each model would read them all each time.
+        means = np.zeros(data.n_models)
+        for rows in row_blocks(data.scores):
+            own = np.clip(data.scores[rows, :, 0], self._finish.lowest, None)
+            means += data.weights[rows] @ metric.errors(data.labels[rows, None], own)
+        return np.sqrt(means) if metric.is_root else means
 
     def base_rate(self) -> Fitted:
         weights, constant = np.zeros(self.data.n_models), _best_constant(self.data, self._metric)

@@ -35,7 +35,7 @@ def _line(scores: Floats, labels: Floats, weights: Floats) -> tuple[float, float
     if (shifted := with_slope(1.0))[0] < _PLAINLY * error:
         error, line = shifted
     pair = np.column_stack([scores, labels])
-    pair = np.clip(pair, *np.quantile(pair, _TRIMMED, axis=0))
+    pair = np.clip(pair, *quantile(pair, _TRIMMED, weights))
     pair -= weights @ pair
     (own, shared), (_, of_labels) = (pair.T * weights) @ pair
     if (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.formulas.values.guard import Guard, pack_of, pulled_in
 from stackweights.methods.values.basics import levels_of, middle_of, quantile
 
@@ -10,7 +10,7 @@ _SAMPLE_CELLS = 80_000
 # A model may go a little further than it nearly always does, or than the labels nearly ever do.
 _OWN_LEVEL, _OWN_MARGIN = 0.98, 1.3
 _LABEL_LEVEL, _LABEL_MARGIN = 0.995, 1.5
-_WIDENINGS = (1, 2, 4, 8, 16)
+_WIDENINGS = (2, 4, 8, 16)
 _BEARABLE_HARM = 1.01
 
 
@@ -26,6 +26,13 @@ def fit_guard(data: Dataset, is_squared: bool) -> Guard:
     spread = pack.spread + floor
     of_labels = quantile(np.abs(misses[:, middle]) / spread[:, middle], _LABEL_LEVEL, weights)
     reach, usual = np.ones(data.n_models), np.zeros(sample.scores.shape[1:])
+    levels = levels_of(data)
+
+    def loss(rows: Indices, deviations: Floats) -> float:
+        errors = misses[rows] - deviations * spread[rows]
+        slopes = errors if is_squared else levels - (errors < 0)
+        return float(weights[rows] @ (errors * slopes).sum(axis=1))
+
     for j in np.flatnonzero(present.any(axis=0)):
         rows = np.flatnonzero(present[:, j])
         own = pack.deviations[rows, j] / spread[rows]
@@ -34,15 +41,10 @@ def fit_guard(data: Dataset, is_squared: bool) -> Guard:
         of_own = quantile(sizes, _OWN_LEVEL, np.repeat(weights[rows], own.shape[1]))
         tight = max(1.0, min(_OWN_MARGIN * float(of_own), _LABEL_MARGIN * float(of_labels)))
         # A model that is right when it stands alone keeps its freedom.
-        tried = [*(tight * times for times in _WIDENINGS), max(tight, 2 * sizes.max())]
-        errors = (misses[rows] - pulled_in(own, far) * spread[rows] for far in tried)
-        levels = None if is_squared else levels_of(data)
-        losses = np.array([weights[rows] @ _row_losses(each, levels) for each in errors])
+        wider = [tight * times for times in _WIDENINGS if tight * times < sizes.max()]
+        tried = [tight, *wider, max(tight, 2 * sizes.max())]
+        far = (np.abs(own) > tight).any(axis=1)
+        rest = loss(rows[~far], own[~far])
+        losses = np.array([rest + loss(rows[far], pulled_in(own[far], x)) for x in tried])
         reach[j] = tried[int(np.argmax(losses <= _BEARABLE_HARM * losses.min()))]
-        if reach[j] > tight and sizes.max() <= reach[j]:
-            reach[j] = max(reach[j], tried[-1])
     return Guard(floor, reach, usual, np.zeros(data.n_models))
-
-
-def _row_losses(errors: Floats, levels: Floats | None) -> Floats:
-    return np.asarray((errors * (errors if levels is None else levels - (errors < 0))).sum(axis=1))
