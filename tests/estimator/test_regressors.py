@@ -38,6 +38,11 @@ def test_a_stack_is_a_fit_on_cross_validated_predictions_and_beats_each_member()
     )
 
 
+def test_a_stacks_intervals_cover_new_rows():
+    lower, upper = StackedRegressor(members()).fit(X, Y).predict_interval(NEW, 0.8)
+    assert np.mean((lower <= TRUTH) & (upper >= TRUTH)) == pytest.approx(0.82, abs=0.06)
+
+
 def test_whole_number_labels_are_still_a_regression():
     stack = StackedRegressor(members(), evaluate=False).fit(X, (Y > 15).astype(int))
     assert stack.combiner_.problem == "regression"

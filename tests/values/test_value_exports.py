@@ -25,6 +25,7 @@ CASES = {
     "auto on logarithms": FIT | {"metric": "rmsle"},
     "auto with grades": FIT | {"labels": (FIT["labels"] / 10).round() * 10, "metric": "mae"},
     "auto with bounds": FIT | {"labels": FIT["labels"].clip(45, 58)},
+    "auto with a cutoff": FIT | {"labels": FIT["labels"] * (FIT["labels"] > 50), "metric": "smape"},
     "auto with lines": FIT | {"scores": FIT["scores"] * [100, -1, 1, 1]},
     "auto of one model": FIT | {"max_models": 1},
     "auto with gaps": with_gaps(FIT),

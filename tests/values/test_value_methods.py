@@ -179,6 +179,39 @@ def test_auto_rounds_to_the_grades_under_mae_and_keeps_to_a_floor_that_labels_si
     assert censored.predict(NEW["scores"]).min() == 45
 
 
+def test_under_smape_auto_predicts_exact_zeros_where_labels_mostly_are():
+    def sales(fields):
+        labels = np.where(fields["labels"] > 52, fields["labels"] - 45, 0)
+        return {"scores": np.maximum(fields["scores"] - 48, 0.1), "labels": labels}
+
+    new = sales(NEW)
+    predicted = combiner(**sales(FIT), metric="smape").predict(new["scores"])
+    assert np.mean((predicted == 0) == (new["labels"] == 0)) > 0.85
+
+
+def test_auto_follows_a_users_lopsided_metric():
+    def shortfall(truth, predicted):
+        return np.mean(np.maximum(4 * (truth - predicted), predicted - truth))
+
+    metric = stackweights.Metric(shortfall, higher_is_better=False, needs="values")
+    covered = combiner(metric=metric).predict(NEW["scores"]) > NEW["labels"]
+    assert covered.mean() == pytest.approx(0.8, abs=0.05)
+
+
+def test_a_few_heavy_rows_do_not_make_auto_sure():
+    weights = np.random.default_rng(0).lognormal(0, 4, 400)
+    plain = rmse(NEW["scores"].mean(axis=1))
+    assert rmse(combiner(sample_weight=weights).predict(NEW["scores"])) < 1.05 * plain
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_a_stray_label_is_named_and_does_not_move_auto(metric):
+    labels = np.append(1e9, FIT["labels"][1:])
+    result = stackweights.fit(**FIT | {"labels": labels}, metric=metric, evaluate=False)
+    assert [notice.code for notice in result.warnings] == ["wild_label"]
+    assert rmse(result.combiner.predict(NEW["scores"])) < 3
+
+
 def test_auto_widens_quantiles_that_are_too_narrow():
     def narrowed(fields):
         middle = fields["scores"][:, :, [1]]
@@ -191,9 +224,12 @@ def test_auto_widens_quantiles_that_are_too_narrow():
 
 
 def test_an_offset_that_comes_and_goes_with_time_is_not_carried_forward():
-    offsets = np.repeat([4, -3, 5, -4, 3, 6, -2, 3], 50)
+    offsets = np.repeat([4, 5, 6, 3, -3, -4, 2, -1], 50)
     drifting = {"labels": FIT["labels"] + offsets}
-    blind, aware = (combiner(**drifting, time=time) for time in (None, np.arange(400)))
+    blind, aware = (
+        combiner(**drifting),
+        combiner(**drifting, time=np.arange(400), half_life="none"),
+    )
     shifts = [np.mean(one.predict(NEW["scores"]) - NEW["labels"]) for one in (blind, aware)]
     assert abs(shifts[1]) < 0.3 * shifts[0]
 

@@ -23,6 +23,10 @@ class Regressing(RegressorMixin, BaseCombining):  # type: ignore[misc]
         """[n] numbers."""
         return self.combiner_.predict(self._scores(X))
 
+    def predict_interval(self, X: Any, coverage: float) -> tuple[Floats, Floats]:
+        """[n] lower and upper ends that hold this share of the labels. It needs `evaluate` on."""
+        return self.combiner_.predict_interval(self._scores(X), coverage)
+
     def _read_labels(self, labels: NDArray[Any]) -> NDArray[Any]:
         if len(labels) < 2:
             found = "only 1 sample" if len(labels) else "no rows"

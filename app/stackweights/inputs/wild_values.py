@@ -13,6 +13,7 @@ _SAMPLE_CELLS = 200_000
 _WILD_RANGES = 10
 # At prediction, when it is this many times further from the row's median than is usual.
 _WILD_SPREADS = 100
+_WILD_LABEL_RANGES = 100
 _FEWEST_ROWS = 20
 _MOST_NAMED = 5
 
@@ -49,6 +50,7 @@ def inspect_values(data: Dataset) -> Iterator[Notice]:
             "withstand that. If the value stands for no score, name it in «abstain».",
         )
     sample = data.thinned(_SAMPLE_CELLS)
+    yield from _inspect_labels(data, sample)
     yield from _inspect_scales(sample)
     yield from _inspect_accuracy(sample)
     yield from _inspect_crossings(sample)
@@ -75,6 +77,18 @@ def inspect_disagreement(scores: Scores, models: Sequence[str]) -> Iterator[Noti
             "wild_score",
             f"Model {show(models[j])} predicts {value:g} at row {row}, where the models' median "
             f"is {middle:g}. Check that model, or leave it out with «missing» skip.",
+        )
+
+
+def _inspect_labels(data: Dataset, sample: Dataset) -> Iterator[Notice]:
+    low, high = np.quantile(sample.labels, [0.01, 0.99], method="nearest")
+    distances = np.maximum(low - data.labels, data.labels - high)
+    if distances[row := int(distances.argmax())] > _WILD_LABEL_RANGES * (high - low) > 0:
+        yield Notice(
+            "wild_label",
+            f"«labels» has {show(data.labels[row])} at row {data.row_number(row)}, and 98% of them "
+            f"are from {low:g} to {high:g}. That row will rule the report: if it is a mistake or "
+            "stands for no label, drop it.",
         )
 
 

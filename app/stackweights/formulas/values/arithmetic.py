@@ -7,7 +7,7 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.core.fields import Fields
-from stackweights.formulas.graph import Node, maximum, minimum, sort
+from stackweights.formulas.graph import Node, maximum, minimum, sort, where
 
 PROBLEMS = ("regression", "quantile")
 
@@ -53,15 +53,20 @@ class Finish:
 
     lowest: float | None = None
     highest: float | None = None
+    cutoff: float | None = None  # anything below it becomes `lowest`
 
     def apply(self, values: Floats) -> tuple[Floats, Floats]:
         values = np.clip(uncrossed(values), self.lowest, self.highest)
+        if self.cutoff is not None and self.lowest is not None:
+            values[values < self.cutoff] = self.lowest
         return values, values
 
     def graph(self, values: Node) -> tuple[Node, Node]:
         values = uncrossed_node(values.named("pooled"))
         values = values if self.lowest is None else maximum(values, self.lowest)
         values = values if self.highest is None else minimum(values, self.highest)
+        if self.cutoff is not None and self.lowest is not None:
+            values = where(values >= self.cutoff, values, self.lowest)
         return values, values
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,4 +76,4 @@ class Finish:
     def from_fields(cls, fields: Fields) -> Self:
         lowest = fields.number("lowest", None)
         highest = fields.number("highest", None, minimum=-np.inf if lowest is None else lowest)
-        return cls(lowest, highest)
+        return cls(lowest, highest, fields.number("cutoff", None))

@@ -11,7 +11,7 @@ from stackweights.formulas.values.weighted import WeightedValues
 from stackweights.methods.values.basics import middle_of, surrogate_of
 from stackweights.methods.values.surrogate import rows_for
 from stackweights.metrics.metric import Metric
-from stackweights.solvers.values.evidence import average_over_scales
+from stackweights.solvers.values.evidence import average_over_scales, mean_size
 
 _SAMPLE_CELLS = 500_000
 _CLEAR = 9.0  # a squared z-score
@@ -26,7 +26,7 @@ def calibrated(formula: WeightedValues, data: Dataset, metric: Metric) -> Weight
     stand_in = "symmetric" if surrogate == "logarithmic" else surrogate
     rows, unit = rows_for(stand_in, sample, Pack(pool, pool[:, None], 0 * pool))
     errors, width = sample.labels[:, None] - pool, pool.shape[1]
-    size = sample.weights @ np.abs(errors[:, middle_of(data)])
+    size = mean_size(errors[:, middle_of(data)], sample.weights)
     pivot = sample.weights @ pool[:, middle_of(data)]
     # One offset for all levels; then one that opens them out, and one for each side.
     opening = 4 * (np.array(data.target.levels or [0.5]) - 0.5)

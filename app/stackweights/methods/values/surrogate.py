@@ -10,7 +10,7 @@ from stackweights.methods.values.basics import levels_of
 from stackweights.metrics.values import Surrogate
 from stackweights.solvers.values.evidence import Rows
 
-_PERIODS = 8
+_PERIODS, _PERIODS_APART = 24, 4  # errors a quarter of the time apart are independent
 _FEWEST_UNITS = 4
 # What holds across past periods still fades: offsets and skill change with the season. The
 # same doubt applies to new groups, when there are too few to show how groups differ.
@@ -30,9 +30,9 @@ def rows_for(surrogate: Surrogate, data: Dataset, pack: Pack[Floats]) -> tuple[R
     """The loss, and the [n] unit that each row's errors are measured in."""
     is_squared = surrogate in ("squared", "logarithmic", "poisson")
     levels = None if is_squared else levels_of(data)
-    units = _units(data)
+    units, span = _units(data)
     may_drift = data.time is not None or (data.groups is not None and units is None)
-    rows = Rows(data.weights, levels, units, _DRIFT if may_drift else 1.0)
+    rows = Rows(data.weights, levels, units, span, _DRIFT if may_drift else 1.0)
     sizes, typical = np.abs(pack.centre[:, 0]), data.weights @ np.abs(data.labels)
     if surrogate == "relative":
         unit = np.abs(data.labels)
@@ -46,14 +46,16 @@ def rows_for(surrogate: Surrogate, data: Dataset, pack: Pack[Floats]) -> tuple[R
     return rows, unit / (data.weights @ unit) if unit.min() > 0 else np.ones(data.n_rows)
 
 
-def _units(data: Dataset) -> Indices | None:
+def _units(data: Dataset) -> tuple[Indices | None, int]:
     """Stretches of time, else groups, if there are enough of them to show a variance."""
     periods = None
     if data.time is not None:
-        periods = np.searchsorted(np.sort(data.time), data.time) * _PERIODS // data.n_rows
+        # Of equal weight, since old rows may have faded.
+        masses = np.bincount(data.time, data.weights)
+        periods = ((np.cumsum(masses) - masses / 2) * _PERIODS).astype(np.intp)[data.time]
     for units in (periods, data.groups):
         if units is not None:
             codes = np.unique(units, return_inverse=True)[1]
             if codes.max() + 1 >= _FEWEST_UNITS:
-                return codes
-    return None
+                return codes, (codes.max() + 1) // _PERIODS_APART if units is periods else 1
+    return None, 1

@@ -19,6 +19,7 @@ _SETTLED = 0.2  # the squared length of a step, in standard errors
 # The pinball loss is rounded over this share of the mean error. Its curvature, which is the
 # errors' density at 0, is estimated over a wider share of the median error.
 _ROUNDING, _BANDWIDTH = 0.1, 0.7
+_STRAY, _GLANCE_ROWS = 30, 2_000
 _MOST_PRECISION = 1e9  # beside the prior's 1
 # A block's coefficients have one of these standard deviations, with these prior odds.
 _SCALES, _ODDS = np.array([0.1, 1.0, 4.0]), np.array([0.4, 1.0, 0.3])
@@ -33,6 +34,7 @@ class Rows:
     weights: Floats  # [n]
     levels: Floats | None  # [K] of the pinball loss; None for the squared loss
     units: Indices | None = None  # [n] codes of rows that err together
+    span: int = 1  # how many consecutive units still do
     drift: float = 1.0  # how many times the units' variance understates the future's
 
     def losses(self, errors: Floats, rounding: float = 0.0) -> Floats:
@@ -55,6 +57,14 @@ class _Evidence:
     descent: Floats  # [Q] the loss's slope, negated
     precision: Floats  # [Q, Q]
     pull: Floats  # [Q] the log likelihood's slope
+    clustering: float  # the variance over that of independent rows
+
+
+def mean_size(errors: Floats, weights: Floats) -> float:
+    """Of [n] errors, without what a stray label would add. The weights sum to 1."""
+    sizes = np.abs(errors)
+    usual = np.quantile(sizes[:: 1 + len(sizes) // _GLANCE_ROWS], 0.9, method="lower")
+    return float(weights @ np.minimum(sizes, _STRAY * usual or np.inf))
 
 
 def mode_on_simplex(
@@ -104,8 +114,9 @@ def _descend(
     """Damped Newton steps from 0. `posterior` takes the likelihood's precision and slope at 0."""
     size = features.shape[2]
     point, precision = np.zeros(size), np.zeros((size, size))
+    here: _Evidence | None = None
     for _ in range(_MOST_STEPS):
-        if (here := _weigh_evidence(features, errors, rows)) is None:
+        if (here := _weigh_evidence(features, errors, rows, here)) is None:
             break
         precision = here.precision
         step = posterior(precision, here.pull + precision @ point) - point
@@ -115,6 +126,13 @@ def _descend(
         if step @ precision @ step < _SETTLED:
             break
     return point, precision
+
+
+def _optimism(precision: Floats, rows: Rows) -> float:
+    """How far the fit so far has shrunk its own errors' variance, as in generalised validation."""
+    strengths = np.maximum(np.linalg.eigvalsh(precision), 0)
+    used = np.sum(strengths / (1 + strengths)) * (rows.weights @ rows.weights)
+    return float(1 / max(1 - used, 0.1) ** 2)
 
 
 def _safe_length(
@@ -130,10 +148,12 @@ def _safe_length(
     return length
 
 
-def _weigh_evidence(features: Floats, errors: Floats, rows: Rows) -> _Evidence | None:
+def _weigh_evidence(
+    features: Floats, errors: Floats, rows: Rows, last: _Evidence | None
+) -> _Evidence | None:
     """None when nothing is left to learn."""
     sizes, size = np.abs(errors), features.shape[2]
-    rounding = _ROUNDING * float(rows.weights @ sizes.mean(axis=1) / rows.weights.sum())
+    rounding = _ROUNDING * mean_size(sizes.mean(axis=1), rows.weights)
     if rounding < 1e-100:
         return None
     slopes, bends = errors, np.ones_like(errors)
@@ -152,19 +172,40 @@ def _weigh_evidence(features: Floats, errors: Floats, rows: Rows) -> _Evidence |
         return None
     # Along these axes the curvature is 1.
     unit, root = axes[:, kept] / np.sqrt(strengths[kept]), axes[:, kept] * np.sqrt(strengths[kept])
-    variance = _variance(by_row, unit, rows)
+    variance, clustering = _variance(by_row, unit, rows)
+    if last is not None:
+        # A fit can absorb all that a few units differ by, which must not make it surer.
+        kept_up = max(clustering, last.clustering)
+        variance *= _optimism(last.precision, rows) * kept_up / clustering
+        clustering = kept_up
     variance += np.eye(len(variance)) * strengths[-1] / _MOST_PRECISION
     trusted, descent = np.linalg.solve(variance, root.T).T, by_row.sum(axis=0)
-    return _Evidence(rounding, curvature, descent, trusted @ root.T, trusted @ (descent @ unit))
+    return _Evidence(
+        rounding, curvature, descent, trusted @ root.T, trusted @ (descent @ unit), clustering
+    )
 
 
-def _variance(by_row: Floats, unit: Floats, rows: Rows) -> Floats:
-    """Of the loss's slope. A full matrix is too noisy, so it is mostly its own mean diagonal."""
-    identity = np.eye(unit.shape[1])
-    independent = np.sum(unit * (by_row.T @ by_row @ unit)) / len(identity) * identity
-    if rows.units is None:
-        return np.asarray(independent * rows.drift)
+def _variance(by_row: Floats, unit: Floats, rows: Rows) -> tuple[Floats, float]:
+    """Of the loss's slope, and how many times that exceeds what independent rows would give.
+
+    A full matrix is too noisy, so it is mostly its own mean diagonal.
+    """
+    identity, weights = np.eye(unit.shape[1]), rows.weights
+
+    def mean_square(slopes: Floats) -> float:
+        return float(np.sum(unit * (slopes.T @ slopes @ unit)) / len(identity)) or 1e-300
+
+    independent = mean_square(by_row)
+    if weights.min() < weights.max():
+        # A heavy row pulls its own error in, so lighter rows' errors must speak for it too.
+        evened = mean_square(by_row / weights[:, None] ** 0.75) / np.sqrt(weights).sum()
+        independent = max(independent, evened * float(weights @ weights))
+    if rows.units is None:  # Drift that cannot be measured is doubted twice.
+        return independent * rows.drift**2 * identity, 1.0
     sums = np.column_stack([np.bincount(rows.units, column) for column in by_row.T]) @ unit
-    between = len(sums) * np.atleast_2d(np.cov(sums, rowvar=False))
+    # Newey and West's estimate: overlapping windows, so that no boundary matters.
+    windows = np.column_stack([np.convolve(s, np.ones(rows.span)) for s in (sums - sums.mean(0)).T])
+    between = windows.T @ windows / rows.span / (1 - rows.span / len(sums))
     pooled = (between + between.trace() / len(identity) * identity) / 2
-    return np.asarray((independent + rows.drift * pooled) / 2)
+    variance = (independent * identity + rows.drift * pooled) / 2
+    return variance, float(variance.trace() / len(identity) / independent)

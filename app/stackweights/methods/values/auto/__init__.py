@@ -17,7 +17,7 @@ from stackweights.inputs.wild_values import find_wild_scores
 from stackweights.methods.method import FitContext, Fitted, Method, Shape
 from stackweights.methods.values.auto.aligning import fit_lines
 from stackweights.methods.values.auto.correcting import fit_correction
-from stackweights.methods.values.auto.finishing import with_bounds, with_grades
+from stackweights.methods.values.auto.finishing import with_bounds, with_steps
 from stackweights.methods.values.auto.guarding import fit_guard
 from stackweights.methods.values.auto.shares import fit_shares, shares_by_skill
 from stackweights.methods.values.basics import finish_for, surrogate_of
@@ -43,25 +43,24 @@ class Auto:
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         metric, cells = context.metric, min(_MOST_CELLS, _MOST_VALUES * data.n_models)
         sample = _tamed(data.thinned(cells, _FEWEST_ROWS))
-        finish = finish_for(data, metric)
-        found = [
-            _fit(sample, surrogate, finish, level) for surrogate, level in _tries(sample, metric)
-        ]
-        formula = found[0]
+        finish, found = finish_for(data, metric), []
+        has_steps = (
+            surrogate_of(metric, data) in ("absolute", "symmetric") and not data.target.levels
+        )
+        for surrogate, level in _tries(sample, metric):
+            formula = with_bounds(_fit(sample, surrogate, finish, level), sample)
+            found.append(with_steps(formula, sample, metric) if has_steps else formula)
         if len(found) > 1:
-            formula = min(
-                found, key=lambda f: metric.loss(sample, apply_in_blocks(f, sample.given)[1])
-            )
-        formula = with_bounds(formula, sample)
-        if surrogate_of(metric, data) == "absolute" and not data.target.levels:
-            formula = with_grades(formula, sample, metric)
-        return Fitted(formula, {"name": "auto"})
+            found.sort(key=lambda one: metric.loss(sample, apply_in_blocks(one, sample.given)[1]))
+        return Fitted(found[0], {"name": "auto"})
 
 
 def _tries(data: Dataset, metric: Metric) -> Iterator[tuple[Surrogate, float | None]]:
     """A user's own metric chooses among the losses, and among lopsided ones."""
     if isinstance(metric, ValueMetric) or data.target.levels:
         yield surrogate_of(metric, data), None
+        if surrogate_of(metric, data) == "symmetric":  # Near 0 its stand-in is a poor one.
+            yield "absolute", None
         return
     yield from (("squared", None), ("absolute", None))
     yield from (("absolute", level) for level in _OTHER_LEVELS)

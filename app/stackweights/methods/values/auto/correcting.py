@@ -7,7 +7,7 @@ from stackweights.formulas.values.arithmetic import weigh
 from stackweights.formulas.values.correction import Correction
 from stackweights.formulas.values.guard import Pack
 from stackweights.methods.values.basics import levels_of, middle_of, quantile
-from stackweights.solvers.values.evidence import Rows, average_over_scales
+from stackweights.solvers.values.evidence import Rows, average_over_scales, mean_size
 
 _TERMS = ("signed", "curve", "intercept", "by_spread", "by_width")
 _KNOT_LEVELS = (0.15, 0.5, 0.85)
@@ -25,7 +25,7 @@ def fit_correction(
 ) -> Correction:
     pool, middle = pack.centre + weigh(pack.deviations, shares), middle_of(data)
     errors = data.labels[:, None] - pool
-    size = float(data.weights @ np.abs(errors[:, middle]))
+    size = mean_size(errors[:, middle], data.weights)
     spread = float(data.weights @ pack.spread[:, middle])
     knots = quantile(pool[:, middle], _KNOT_LEVELS, data.weights)
     above_first = float(data.weights @ pool[:, middle] - knots[0])

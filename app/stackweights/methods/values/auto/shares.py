@@ -10,11 +10,14 @@ from stackweights.solvers.values.evidence import Rows, mode_on_simplex
 
 # A model's prior share falls with this power of its error.
 _SHARPNESS = 16.0
+_DOUBTING_ROWS = 20  # with so many rows, the power is halved
 _SPREAD = 0.7  # of the prior on the shares, as a Euclidean distance
 # A model that is seldom present is taken to be this much worse than the median, on so many rows.
 _UNSEEN_LOSS, _UNSEEN_ROWS = 1.1, 10
 _CAPPED_LEVEL = 0.97
 _LEAST_FOR_MEDIAN = 1e-6
+# Where skill may fade, the median counts as this share of the models, since it needs none.
+_MEDIAN_UNDER_DRIFT = 0.5
 
 
 def shares_by_skill(data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats) -> Floats:
@@ -32,7 +35,10 @@ def shares_by_skill(data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats)
         theirs = (data.weights * of_median) @ data.present + unseen
     ratios = np.append(ours / np.maximum(theirs, 1e-200), 1) + 1e-12
     power = _SHARPNESS / rows.drift / (2 if rows.levels is None else 1)
+    power *= data.effective_rows / (data.effective_rows + _DOUBTING_ROWS)
     shares = (ratios.min() / ratios) ** power
+    if rows.drift > 1:
+        shares[-1] *= max(1, _MEDIAN_UNDER_DRIFT * data.n_models)
     shares[-1] = max(shares[-1], _LEAST_FOR_MEDIAN)
     return np.asarray(shares / shares.sum())
 
