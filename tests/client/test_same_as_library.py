@@ -1,6 +1,7 @@
 """Whatever the library takes, the client takes, with the same result or the same error."""
 
 import io
+import itertools
 import socket
 
 import numpy as np
@@ -77,7 +78,7 @@ def without_timing(result):
 
 
 @pytest.mark.parametrize(("scores", "labels", "fields"), REQUESTS.values(), ids=REQUESTS)
-def test_a_fit_and_its_predictions(client, scores, labels, fields):
+def test_a_fit_and_its_predictions(client, scores, labels, fields, monkeypatch):
     fields = {"method": "weighted_vote", **fields}
     local, remote = (fit(scores, labels, **fields) for fit in (stackweights.fit, client.fit))
     assert isinstance(remote, FitResult)
@@ -86,7 +87,8 @@ def test_a_fit_and_its_predictions(client, scores, labels, fields):
 
     scores = SCORES if scores is LATE_START else scores
     expected = local.combiner.predict_with_proba(scores, layout=fields.get("layout"))
-    for combiner in (remote.id, local.combiner):
+    for combiner, most_in_json in itertools.product((remote.id, local.combiner), (0, 10**6)):
+        monkeypatch.setattr("stackweights.client.encoding._MOST_SMALL_CELLS", most_in_json)
         found = client.predict_with_proba(combiner, scores, layout=fields.get("layout"))
         np.testing.assert_array_equal(found[0], expected[0], strict=True)
         np.testing.assert_allclose(found[1], expected[1], atol=1e-12)

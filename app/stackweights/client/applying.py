@@ -14,6 +14,7 @@ from stackweights.client.encoding import (
     document_of,
     encode_json,
     encode_npz,
+    is_small,
     name_listed_models,
     refuse_code,
     starts_with_array,
@@ -116,7 +117,7 @@ class Applying:
         check_indexes_agree({"scores": scores})
         scores = self._by_name_if_listed(scores, combiner, options.get("layout"))
         fields = {"combiner": document_of(combiner), "scores": scores, **options}
-        answer = self._compute("/predict", fields)
+        answer = self._compute("/predict", fields, binary=not is_small(scores))
         for notice in answer.get("warnings", ()):
             warnings.warn(f"{notice['message']} [{notice['code']}]", UserWarning, stacklevel=3)
         return answer

@@ -29,6 +29,7 @@ JSON = {"Content-Type": "application/json"}
 
 _ROW_FIELDS = ("scores", "labels", "sample_weight", "folds", "groups", "time", "features")
 _DEEPEST = 16
+_MOST_SMALL_CELLS = 200
 # Longer names would strain a zip entry, and the service refuses them with a better message.
 _LONGEST_MEMBER = 1_000
 
@@ -38,6 +39,15 @@ def name_listed_models(scores: Any, layout: Any, expected: Expected) -> Any:
     if is_list_of_models(scores, layout, expected):
         return dict(zip(model_names(len(scores), expected), scores, strict=True))
     return scores
+
+
+def is_small(scores: Any) -> bool:
+    """Whether to send them as JSON, which the service answers without another process."""
+    parts = scores.values() if isinstance(scores, Mapping) else [scores]
+    shapes = (
+        [len(one)] if isinstance(one, list | tuple) else getattr(one, "shape", ()) for one in parts
+    )
+    return sum(map(math.prod, shapes)) <= _MOST_SMALL_CELLS
 
 
 def encode_json(fields: Mapping[str, Any]) -> bytes:

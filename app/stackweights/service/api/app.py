@@ -46,8 +46,9 @@ _ROUTERS = (
     status.router,
 )
 _DESCRIPTION = """\
-Post classifiers' out-of-fold scores and the labels to `/fit-weights`. The answer holds the best
-combiner and an honest estimate of its gain; `/predict` applies it.
+Post models' out-of-fold scores and the labels to `/fit-weights`. The answer holds the best
+combiner and an honest estimate of its gain; `/predict` applies it. `/evaluate` compares stored
+combiners on fresh rows, and `/aliases` says which one is in service.
 
 Every error has the shape `{"error": {"code", "message", "field"}}`. Bodies may be sent with
 `Content-Encoding: gzip`.
