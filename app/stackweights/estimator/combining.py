@@ -15,7 +15,7 @@ from stackweights.estimator.columns import find_sources
 from stackweights.fitting.run import fit
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.layouts import model_names
-from stackweights.inputs.scores import SCORE_TYPES
+from stackweights.inputs.score_types import SCORE_TYPES
 
 
 class CombinerClassifier(Classifying):

@@ -26,7 +26,8 @@ from stackweights.inputs.labels import (
 )
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.row_fields import dataset_of
-from stackweights.inputs.scores import SCORE_TYPES, assemble
+from stackweights.inputs.score_types import SCORE_TYPES
+from stackweights.inputs.scores import assemble
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,7 +134,7 @@ def model_names(n_models: int, expected: Expected) -> tuple[str, ...]:
     return expected.models
 
 
-def _arrange_named(columns: dict[str, Any], expected: Expected) -> Arranged:
+def _arrange_named(columns: dict[str, object], expected: Expected) -> Arranged:
     names = expected.models or tuple(check_text(name, "scores") for name in columns)
     _check_names(columns, names, expected)
     warnings: list[Notice] = []
@@ -163,7 +163,7 @@ def _arrange_named(columns: dict[str, Any], expected: Expected) -> Arranged:
     return Arranged(parts, names, warnings=tuple(warnings))
 
 
-def _check_names(columns: dict[str, Any], names: Sequence[str], expected: Expected) -> None:
+def _check_names(columns: dict[str, object], names: Sequence[str], expected: Expected) -> None:
     if not names:
         raise InputError("invalid_shape", "«scores» is empty. Give at least one model.", "scores")
     unknown = [name for name in columns if name not in names]

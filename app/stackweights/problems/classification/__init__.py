@@ -21,7 +21,7 @@ from stackweights.inputs.classification import (
     read_positive,
 )
 from stackweights.inputs.labels import encode_labels, read_classes, read_labels
-from stackweights.inputs.scores import SCORE_TYPES
+from stackweights.inputs.score_types import SCORE_TYPES
 from stackweights.methods.method import MethodEntry, Selection
 from stackweights.methods.rules import FIXED_RULES
 from stackweights.methods.selection import ForwardSelection

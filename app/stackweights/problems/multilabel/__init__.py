@@ -12,7 +12,7 @@ from stackweights.core.limits import Limits
 from stackweights.core.target import Prediction, Target, Truth
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.labels import read_classes
-from stackweights.inputs.scores import SCORE_TYPES
+from stackweights.inputs.score_types import SCORE_TYPES
 from stackweights.methods.method import MethodEntry, Selection
 from stackweights.methods.multilabel.selection import LabelSelection
 from stackweights.metrics.metric import Metric

@@ -18,7 +18,8 @@ from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.labels import match_classes, read_classes
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.row_fields import dataset_of
-from stackweights.inputs.scores import SCORE_TYPES, assemble, recognise_column
+from stackweights.inputs.score_types import SCORE_TYPES, recognise_column
+from stackweights.inputs.scores import assemble
 from stackweights.problems.multilabel.labels import rarest_labels, read_label_table
 
 
@@ -97,7 +98,7 @@ def _arrange(fields: Fields, expected: Expected, limits: Limits) -> Arranged:
     return replace(arranged, parts=parts)
 
 
-def _gather(columns: dict[Any, Any], classes: tuple[Label, ...]) -> dict[str, Any]:
+def _gather(columns: dict[Any, Any], classes: tuple[Label, ...]) -> dict[str, object]:
     """Put flat columns such as `rf_cat`, `rf.cat` or `("rf", "cat")` under their model."""
     endings = sorted((f"{mark}{name}" for name in classes for mark in "_."), key=len, reverse=True)
     found: dict[str, Any] = {}

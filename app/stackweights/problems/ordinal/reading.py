@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import NUMBER, Target
 from stackweights.formulas.recipe import Recipe
-from stackweights.inputs import classification, scores
+from stackweights.inputs import classification, score_types
 from stackweights.inputs.absences import skips
 from stackweights.inputs.arrays import named_columns
 from stackweights.inputs.by_model import read_model_names, read_score_types
@@ -20,7 +19,7 @@ from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange, model_names
 from stackweights.problems.ordinal.classes import as_text, has_fractions, ordered_classes, spelled
 from stackweights.problems.ordinal.numbers import as_margins, is_number, off_scale
 
-SCORE_TYPES = (*scores.SCORE_TYPES, NUMBER)
+SCORE_TYPES = (*score_types.SCORE_TYPES, NUMBER)
 
 
 def read_dataset(fields: Fields, limits: Limits) -> tuple[classification.ClassReading, Fields]:
@@ -90,7 +89,7 @@ def _arrange(fields: Fields, expected: Expected) -> Arranged:
 
 def _with_margins(
     arranged: Arranged, by_number: Collection[str], expected: Expected
-) -> dict[str, Any]:
+) -> dict[str, object]:
     parts = {
         name: as_margins(name, part, expected.classes) if name in by_number else part
         for name, part in zip(arranged.names, arranged.parts, strict=True)

@@ -1,8 +1,7 @@
 """Any loss, penalty and constraint, through cvxpy and Clarabel's interior-point method."""
 
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import cvxpy as cp
 import numpy as np
@@ -81,7 +80,7 @@ class Conic(Solver):
         return best
 
     def _run_clarabel(
-        self, loss: Loss, strength: float, unit: float, settings: dict[str, Any]
+        self, loss: Loss, strength: float, unit: float, settings: Mapping[str, object]
     ) -> tuple[Floats, float, int]:
         """The entries' values, a lower bound on the optimum, and the iterations."""
         entries = self.entries
