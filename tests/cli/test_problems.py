@@ -136,11 +136,13 @@ def test_a_crowd_without_labels(run):
     assert (written["label"] == truth).mean() > 0.8
 
 
-@pytest.mark.parametrize("grades", [[1, 2, 3, 4], ["poor", "fair", "good", "superb"]], ids=str)
+@pytest.mark.parametrize(
+    "grades", [[1, 2, 3, 4], [0.5, 1.5, 2.5, 3.5], ["poor", "fair", "good", "superb"]], ids=str
+)
 def test_ordered_classes_from_numbers_and_from_class_scores(run, grades):
     rng = np.random.default_rng(0)
     places = rng.integers(4, size=len(IDS))
-    labels, first = np.array(grades)[places], isinstance(grades[0], int)
+    labels, first = np.array(grades)[places], 0 if isinstance(grades[0], str) else grades[0]
     logits = 2 * np.eye(4)[places] + rng.normal(size=(len(IDS), 4))
     scores = {
         "net": (np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)).round(6),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Indices, Label
+from stackweights.core.dataset import Floats, Indices, Label
 from stackweights.core.limits import Limits
 from stackweights.files.tables.numbers import MISSING
 from stackweights.files.tables.table import Column, Table
@@ -61,6 +61,13 @@ def _typed(texts: Sequence[str]) -> Sequence[Label]:
     if all(text.lower() in _TRUTH for text in texts):
         return [_TRUTH[text.lower()] for text in texts]
     return texts
+
+
+def numbered_labels(numbers: Floats) -> Labels:
+    """Grades such as 1.5, which only an ordinal problem has."""
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    values = distinct[~np.isnan(distinct)].tolist()
+    return Labels(values, np.where(np.isnan(numbers), -1, codes))
 
 
 def read_labels(table: Table, column: Column, limits: Limits, allows_gaps: bool = False) -> Labels:

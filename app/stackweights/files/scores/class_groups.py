@@ -67,6 +67,8 @@ class ClassNames:
 def _spellings(label: Label) -> Iterator[str]:
     if isinstance(label, bool | str):
         yield unicodedata.normalize("NFC", str(label))
+    elif label % 1:
+        yield str(label)
     else:
         yield from (f"{int(label)}", f"{int(label)}.0", f"{int(label):+}")
 

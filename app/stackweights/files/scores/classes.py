@@ -135,6 +135,8 @@ def _like(example: Label, name: Label) -> Label | None:
     if isinstance(example, str):
         return str(name)
     try:
+        if isinstance(example, float) and float(name) % 1:
+            return float(name)
         return type(example)(int(name)) if abs(int(name)) < 2**53 else None
     except ValueError:
         return None

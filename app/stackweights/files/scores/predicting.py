@@ -14,7 +14,7 @@ from stackweights.core.limits import Limits
 from stackweights.files.roles import FileInput, RequestFields
 from stackweights.files.scores import bundles, targets, values
 from stackweights.files.scores.blocks import find_blocks
-from stackweights.files.scores.classes import read_truth, refuse_unknown_classes
+from stackweights.files.scores.classes import refuse_unknown_classes
 from stackweights.files.scores.families import find_families
 from stackweights.files.scores.gaps import Gaps
 from stackweights.files.scores.joining import join, parts_to_join
@@ -183,7 +183,7 @@ class _Matching:
         elif sets:
             targets.read_set_truth(sets, target.classes, self.gaps)
         else:
-            truth = read_truth(sheets, target.classes, self.limits, self.gaps.are_allowed)
+            truth = targets.read_class_labels(sheets, target, self.gaps, self.limits)
             targets.set_class_truth(truth, target.classes)
 
     def _offered(self) -> tuple[list[Model], list[Part]]:

@@ -14,7 +14,7 @@ from stackweights.core.fields import Fields, as_list
 from stackweights.core.headings import name_key
 from stackweights.core.limits import Limits
 from stackweights.core.target import Target
-from stackweights.files.labels import NO_LABEL, Labels, typed_labels
+from stackweights.files.labels import NO_LABEL, Labels, numbered_labels, typed_labels
 from stackweights.files.roles import RequestFields
 from stackweights.files.scores import classes as class_labels
 from stackweights.files.scores.blocks import find_blocks
@@ -65,6 +65,8 @@ def claim_labels(
         raise InputError("labels_not_found", f"{message} {fix}", "labels")
     if problem in (None, *NUMBER_PROBLEMS) and claim_number_labels(sheets, bool(problem)):
         return True, {}
+    if problem == "ordinal" and claim_number_labels(sheets, is_declared=False):
+        return False, {}
     claim_label_columns(sheets, are_needed=True, may_guess=may_guess)
     return problem in NUMBER_PROBLEMS, {}
 
@@ -99,6 +101,17 @@ def _numbers(sheet: Sheet, column: Column, gaps: Gaps) -> Floats:
         row = int(np.isnan(numbers).argmax())
         raise sheet.table.cell_error("missing_label", column, row, NO_LABEL, "labels")
     return numbers
+
+
+def read_class_labels(
+    sheets: Sequence[Sheet], target: Target, gaps: Gaps, limits: Limits
+) -> dict[Sheet, Labels]:
+    """`target` has the classes that are declared, if any."""
+    columns = {sheet: sheet.label_column for sheet in sheets if sheet.first_with("label")}
+    if target.problem != "ordinal" or not any(c.has_fractions for c in columns.values()):
+        return class_labels.read_truth(sheets, target.classes, limits, gaps.are_allowed)
+    limits.check("classes", max(len(c.distinct[0]) for c in columns.values()), "label_column")
+    return {sheet: numbered_labels(_numbers(sheet, c, gaps)) for sheet, c in columns.items()}
 
 
 def set_class_truth(truth: Mapping[Sheet, Labels], classes: Sequence[Label]) -> None:
@@ -173,9 +186,10 @@ class Finder:
 
     def _for_classes(self) -> Found:
         scoring, declared = self._scoring, self.declared
-        truth = class_labels.read_truth(self.sheets, declared, self.limits, self.gaps.are_allowed)
+        problem = self.problem or "classification"
+        truth = read_class_labels(self.sheets, Target(problem, declared), self.gaps, self.limits)
         classes = class_labels.find_classes(scoring, truth, declared) if truth else self._voted()
-        setting = self._setting(Target(self.problem or "classification", classes, len(classes) - 1))
+        setting = self._setting(Target(problem, classes, len(classes) - 1))
         set_class_truth(truth, classes)
         blocks = {sheet: find_blocks(sheet, setting) for sheet in scoring}
         found = [block for own in blocks.values() for block in own]
