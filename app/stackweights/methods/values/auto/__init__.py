@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Mask, Scores
+from stackweights.core.dataset import Dataset, Mask, Scores
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.formulas.formula import apply_in_blocks
-from stackweights.formulas.values.arithmetic import Finish, uncrossed, weigh
+from stackweights.formulas.values.arithmetic import Finish, uncrossed
 from stackweights.formulas.values.guard import pack_of
 from stackweights.formulas.values.guarded import GuardedPool, aligned
 from stackweights.inputs.wild_values import find_wild_scores
@@ -19,18 +19,15 @@ from stackweights.methods.values.auto.aligning import fit_lines
 from stackweights.methods.values.auto.correcting import fit_correction
 from stackweights.methods.values.auto.finishing import with_bounds, with_steps
 from stackweights.methods.values.auto.guarding import fit_guard
+from stackweights.methods.values.auto.pruning import models_that_matter
 from stackweights.methods.values.auto.shares import fit_shares, shares_by_skill
 from stackweights.methods.values.basics import finish_for, surrogate_of
 from stackweights.methods.values.surrogate import on_scale_of, rows_for
 from stackweights.metrics.metric import Metric
 from stackweights.metrics.values import Surrogate, ValueMetric
-from stackweights.solvers.values.evidence import Rows
 
 # With so many rows, the few dozen coefficients cost less than 0.1% of the loss.
 _MOST_CELLS, _MOST_VALUES, _FEWEST_ROWS = 2_000_000, 50_000, 3_000
-# A model is dropped when its skill is below this share of the best one's, and it moves
-# predictions by less than this share of their error, or than chance would.
-_NEGLIGIBLE_SKILL, _NEGLIGIBLE_EFFECT = 1e-3, 0.02
 _OTHER_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -107,21 +104,4 @@ def _fit_members(
     members = np.ones(data.n_models, dtype=bool)
     on_log_scale = surrogate == "logarithmic"
     formula = GuardedPool(members, guard, shares, correction, finish, on_log_scale, lines)
-
-    pool = pack.centre + weigh(pack.deviations, shares)
-    errors = data.labels[:, None] - pool - correction.apply(pack, pool)[:, :, 0]
-    apart = pack.deviations - (pool - pack.centre)[:, None]
-    effects = np.abs(shares + correction.signed[:, 0]) * _mean_size(apart, rows, unit)
-    noise = max(_NEGLIGIBLE_EFFECT, 1.5 / np.sqrt(data.effective_rows))
-    # Beside an exact model, the errors are only rounding.
-    sizes = np.abs(errors) + 1e-3 * np.abs(data.labels[:, None] - pack.centre)
-    matters = effects > noise * _mean_size(sizes[:, None], rows, unit)
-    matters |= (skill[:-1] >= _NEGLIGIBLE_SKILL * skill[:-1].max()) | (shares > 0.05)
-    if data.present is not None:  # A poor model is still better than none.
-        matters |= data.present[~data.present[:, matters].any(axis=1)].any(axis=0)
-    return formula, matters
-
-
-def _mean_size(values: Floats, rows: Rows, unit: Floats) -> Floats:
-    """[M] of [n, M, K]."""
-    return np.asarray((rows.weights / unit) @ np.abs(values).mean(axis=2))
+    return formula, models_that_matter(formula, data, pack, rows, unit)
