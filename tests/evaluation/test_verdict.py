@@ -80,3 +80,9 @@ def test_held_out_predictions_give_the_reported_score_and_are_sent_only_on_reque
     assert result.to_html(tmp_path / "report.html") == (tmp_path / "report.html").read_text()
     result.export(tmp_path / "combiner.sql")
     assert "FROM scores" in (tmp_path / "combiner.sql").read_text()
+
+
+def test_the_command_says_how_to_get_the_one_model_with_its_own_flag(run, tmp_path):
+    scores, labels = underconfident(0, copies=True)
+    np.savez(tmp_path / "oof.npz", scores=scores, labels=labels)
+    assert "which --max-models 1 gives you" in run(f"fit {tmp_path}/oof.npz").out

@@ -17,6 +17,7 @@ from stackweights.cli.console import (
 )
 from stackweights.cli.fit_flags import OPTION_FLAGS
 from stackweights.cli.options import repeatable
+from stackweights.cli.wording import as_flag
 from stackweights.core.documents import write_bytes
 from stackweights.core.errors import InputError
 
@@ -190,7 +191,7 @@ def _deliver(result: "FitResult", out: Path | None, report: Path | None, as_json
 def print_result(result: "FitResult") -> None:
     from stackweights.fitting.summary import summarise
 
-    say(summarise(result.combiner, result.report, ()).to_text())
+    say(summarise(result.combiner, result.report, (), as_flag).to_text())
     _print_weights(result.combiner)
 
 

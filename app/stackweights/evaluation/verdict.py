@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stackweights.core.errors import show, word
+from stackweights.core.errors import Wording, show, word
 from stackweights.evaluation.intervals import Gain
 from stackweights.evaluation.report import GainEntry, Verdict
 from stackweights.metrics.metric import Metric
 
 NEGLIGIBLE = 1e-9
+_ONE_MODEL = "«max_models» 1"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def overall_verdict(gains: Mapping[str, Gain], rivals: Rivals) -> Verdict:
         code = "calibration_only"
         message = (
             f"No gain from combining was shown: over {rivals.title('best_calibrated')}, which "
-            f"«max_models» 1 gives you, {_figures(combining, rivals.metric)}."
+            f"{_ONE_MODEL} gives you, {_figures(combining, rivals.metric)}."
         )
     elif not gains["equal"].is_claimed:
         code = "no_better_than_equal"
@@ -71,6 +72,11 @@ def overall_verdict(gains: Mapping[str, Gain], rivals: Rivals) -> Verdict:
     else:
         code, message = "better", _sentence(combining, rivals, "best_calibrated")
     return {"code": code, "message": word(message)}
+
+
+def verdict_in(verdict: Verdict, wording: Wording) -> str:
+    """Its sentence as an entrance says it. A report holds the text, and not the template."""
+    return verdict["message"].replace(word(_ONE_MODEL), word(_ONE_MODEL, wording))
 
 
 def _sentence(gain: Gain, rivals: Rivals, name: str) -> str:

@@ -141,7 +141,7 @@ class _Fit:
         if not folds:
             is_asked = self.request.options.evaluate
             return not_assessed(
-                "too few rows could be held out" if is_asked else "'evaluate' is false"
+                "too few rows could be held out" if is_asked else "that was not asked for"
             )
         self.progress(0.85, "measuring each model")
         return assess_folds(self.learner, self.baselines, folds, importance, self.best_model)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from html import escape
 
 from stackweights.combiner.combiner import Combiner
-from stackweights.core.errors import Notice
+from stackweights.core.errors import Notice, Wording, quoted
 from stackweights.evaluation.report import Report
+from stackweights.evaluation.verdict import verdict_in
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Problem
 
@@ -42,18 +43,20 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def summarise(combiner: Combiner, report: Report, warnings: Sequence[Notice]) -> Summary:
+def summarise(
+    combiner: Combiner, report: Report, warnings: Sequence[Notice], wording: Wording = quoted
+) -> Summary:
     if "importance" not in report:  # a combiner that was uploaded without its report
         return Summary(report["verdict"]["message"], repr(combiner), [], [])
     tables = [_model_table(report)]
     if held_out := report["held_out"]:
         tables.append(_held_out_table(held_out, report["metric"], problem_named(combiner.problem)))
     return Summary(
-        report["verdict"]["message"],
+        verdict_in(report["verdict"], wording),
         f"Method {combiner.method.get('name')} uses {len(combiner.required_models)} of "
         f"{len(combiner.models)} models, fitted on {report['rows']:,} rows.",
         tables,
-        [f"Warning: {notice.message}" for notice in warnings],
+        [f"Warning: {notice.worded(wording)}" for notice in warnings],
     )
 
 
