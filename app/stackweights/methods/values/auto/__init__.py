@@ -19,7 +19,7 @@ from stackweights.methods.values.auto.aligning import fit_lines
 from stackweights.methods.values.auto.correcting import fit_correction
 from stackweights.methods.values.auto.finishing import with_bounds, with_steps
 from stackweights.methods.values.auto.guarding import fit_guard
-from stackweights.methods.values.auto.pruning import models_that_matter
+from stackweights.methods.values.auto.pruning import models_that_guard, models_that_matter
 from stackweights.methods.values.auto.shares import fit_shares, shares_by_skill
 from stackweights.methods.values.basics import finish_for, surrogate_of
 from stackweights.methods.values.surrogate import on_scale_of, rows_for
@@ -77,19 +77,19 @@ def _tamed(data: Dataset) -> Dataset:
 
 def _fit(data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None) -> GuardedPool:
     """Fit on all models, and again without those that did nothing."""
-    scaled = on_scale_of(surrogate, data)
-    formula, matters = _fit_members(scaled, surrogate, finish, level)
-    if not matters.all():
-        kept = np.flatnonzero(matters)
-        fewer = scaled.select(kept).scored()
-        formula = _fit_members(fewer, surrogate, finish, level)[0].widen(kept, data.n_models)
-    return formula
+    scaled, every = on_scale_of(surrogate, data), np.ones(data.n_models, dtype=bool)
+    formula, matters, guards = _fit_members(scaled, surrogate, finish, level, every)
+    if matters.all():
+        return formula
+    kept = np.flatnonzero(matters if matters.sum() >= 3 else matters | guards)
+    fewer = scaled.select(kept).scored()
+    return _fit_members(fewer, surrogate, finish, level, matters[kept])[0].widen(kept, len(every))
 
 
 def _fit_members(
-    data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None
-) -> tuple[GuardedPool, Mask]:
-    """The formula, and [M] the models that matter to it."""
+    data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None, weighed: Mask
+) -> tuple[GuardedPool, Mask, Mask]:
+    """The formula, the models that matter to it and those that guard. Only `weighed` correct."""
     lines = fit_lines(data)
     data = replace(data, scores=aligned(data.scores, lines))
     guard = fit_guard(data, is_squared=surrogate in ("squared", "logarithmic", "poisson"))
@@ -100,8 +100,11 @@ def _fit_members(
     guard = replace(guard, shares=skill[:-1])
     pack = guard.fill(pack, data.present)
     shares = fit_shares(data, pack, rows, unit, skill)
-    correction = fit_correction(data, pack, rows, unit, shares, skill)
+    correction = fit_correction(
+        data, pack, rows, unit, shares, skill * np.append(weighed, weighed.all())
+    )
     members = np.ones(data.n_models, dtype=bool)
     on_log_scale = surrogate == "logarithmic"
     formula = GuardedPool(members, guard, shares, correction, finish, on_log_scale, lines)
-    return formula, models_that_matter(formula, data, pack, rows, unit)
+    fit = (formula, data, pack, rows, unit)
+    return formula, models_that_matter(*fit), models_that_guard(*fit)

@@ -23,6 +23,7 @@ _Variant = dict[str, Floats | float]  # some of the `_TERMS`
 def fit_correction(
     data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats, shares: Floats, skill: Floats
 ) -> Correction:
+    """A model whose [M + 1] `skill` is 0 gets no signed weight."""
     pool, middle = pack.centre + weigh(pack.deviations, shares), middle_of(data)
     errors = data.labels[:, None] - pool
     size = mean_size(errors[:, middle], data.weights)
@@ -60,7 +61,7 @@ def _signed(shares: Floats, skill: Floats) -> list[_Variant]:
     count = len(shares)
     sizes = _SIGNED * (np.sqrt(skill) + 1 / np.sqrt(len(skill))) / 2
     chosen = np.argsort(-skill - np.append(shares, 0), kind="stable")[:_MOST_SIGNED]
-    return [{"signed": sizes[j] * ((np.arange(count) == j) - shares)} for j in chosen]
+    return [{"signed": sizes[j] * ((np.arange(count) == j) - shares)} for j in chosen if skill[j]]
 
 
 def _widths(levels: Floats, usual: Floats) -> list[_Variant]:

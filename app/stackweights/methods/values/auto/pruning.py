@@ -27,14 +27,19 @@ def models_that_matter(
     sizes = np.abs(errors) + 1e-3 * np.abs(data.labels[:, None] - pack.centre)
     matters: Mask = effects > noise * _mean_size(sizes[:, None], rows, unit)
     matters |= (skill >= _NEGLIGIBLE_SKILL * skill.max()) | (shares > 0.05)
-    # The guard needs three models, and any that beats a constant will do.
-    own = _mean_size((data.labels[:, None] - pack.centre)[:, None] - pack.deviations, rows, unit)
-    of_constant = _mean_size((data.labels - data.weights @ data.labels)[:, None, None], rows, unit)
-    best_three = np.argsort(-skill, kind="stable")[:3]
-    matters[best_three] |= (own < of_constant)[best_three]
     if data.present is not None:  # A poor model is still better than none.
         matters |= data.present[~data.present[:, matters].any(axis=1)].any(axis=0)
     return matters
+
+
+def models_that_guard(
+    formula: GuardedPool, data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats
+) -> Mask:
+    """[M] a median needs three models to show a wild score. Any that beats a constant will do."""
+    own = _mean_size((data.labels[:, None] - pack.centre)[:, None] - pack.deviations, rows, unit)
+    of_constant = _mean_size((data.labels - data.weights @ data.labels)[:, None, None], rows, unit)
+    best_three = np.argsort(-formula.guard.shares, kind="stable")[:3]
+    return np.isin(np.arange(data.n_models), best_three) & (own < of_constant)
 
 
 def _mean_size(values: Floats, rows: Rows, unit: Floats) -> Floats:
