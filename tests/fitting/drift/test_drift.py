@@ -123,3 +123,15 @@ def test_few_rows_or_few_distinct_times_still_fit_and_report(n_rows, n_times):
     time = np.arange(n_rows) * n_times // n_rows
     result = fit(*broken(n_rows, since=n_rows // 2), time=time, evaluate=True)
     assert result.combiner.method["half_life"] == "none" or n_times > 1
+
+
+def test_a_regressor_that_broke_is_left_out():
+    rng = np.random.default_rng(0)
+    labels = rng.normal(size=1_000)
+    values = labels[:, None] + rng.normal(size=(1_000, 3)) * [0.2, 0.5, 0.6]
+    values[800:, 0] = rng.normal(size=200)
+    days = np.datetime64("2022-01-01") + np.arange(1_000)
+    result = fit(values, labels, time=days)
+    assert len(drifted(result)) == 1
+    assert result.combiner.required_models == ("model_1", "model_2")
+    assert result.combiner.method["half_life"] in ("P999D", "P333D")

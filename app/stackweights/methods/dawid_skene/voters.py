@@ -41,7 +41,7 @@ class Voters:
         self._pool: LogPool | None = None
         self.minimum: Minimum | None = None
         # A table of rows from any time serves: these parts only keep a row out of its own table.
-        if parts := make_splits(replace(data, time=None), seed):
+        if parts := make_splits(replace(data, time=None), seed) or make_splits(data, seed):
             worth = self._best.cast.sum(axis=1) * np.log(self._best.skills()) ** 2
             self._weighted = np.argsort(-worth, kind="stable")[:_MOST_WEIGHTED_VOTERS]
             self._pool = self._arrange(parts, data.labels)
