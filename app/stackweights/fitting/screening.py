@@ -25,16 +25,17 @@ class Screening:
 def screen_models(request: FitRequest) -> Screening:
     data, method, budget = request.data, request.method, request.budget
     unjudged: set[int] = set()
-    if method.name in _POOL_CROWDS:
+    if method.name in _POOL_CROWDS and data.target.has_one_label:
         data, unjudged = _with_unlabelled(data), _newcomers(data)
     constant = [j for j in find_constant_models(data) if j not in unjudged]
     warnings = []
     if constant:
         stays = method.needs_all_models or len(constant) == data.n_models
         fate = "It tells the combiner nothing" if stays else "It is left out"
-        names = show_all(data.models[j] for j in constant)
-        message = f"Model {names} gives every row the same scores. {fate}."
-        warnings.append(Notice("constant_model", message))
+        faults = {j: _fault_of_constant(request.data, j) for j in constant}
+        for fault in dict.fromkeys(faults.values()):
+            names = show_all(data.models[j] for j in constant if faults[j] == fault)
+            warnings.append(Notice("constant_model", f"Model {names} {fault}. {fate}."))
         constant = [] if stays else constant
     varying = sorted(set(range(data.n_models)) - set(constant))
     judged = set(varying) - unjudged
@@ -54,6 +55,11 @@ def screen_models(request: FitRequest) -> Screening:
         raise InputError("invalid_value", message, "max_cost")
     twin_of = {j: twins for twins in duplicates for j in twins}
     return Screening(varying, candidates, twin_of, tuple(warnings))
+
+
+def _fault_of_constant(data: Dataset, model: int) -> str:
+    is_silent = data.present is not None and not data.present[:, model].any()
+    return "scored none of the labelled rows" if is_silent else "gives every row the same scores"
 
 
 def _with_unlabelled(data: Dataset) -> Dataset:
@@ -78,7 +84,7 @@ def explain_unused(
         return None
     twins = [j for j in screening.twin_of.get(model, []) if j != model and j in chosen]
     if model not in screening.varying:
-        reason, message = "constant", "It gives every row the same scores."
+        reason, message = "constant", f"It {_fault_of_constant(request.data, model)}."
     elif twins and (model not in chosen or set(twins) & set(used)):
         reason = "duplicate"
         message = f"It has the same scores as {show(request.data.models[twins[0]])}."
