@@ -1,4 +1,4 @@
-"""Stackweights: the best way to combine classifiers, with an honest estimate of the gain.
+"""Stackweights: the best way to combine models, with an honest estimate of the gain.
 
 The names in `__all__` are the public interface; every module beneath is internal. They load on
 first use, so that importing the package costs nothing.

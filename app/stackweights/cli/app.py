@@ -31,7 +31,7 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the release.")] = False,
 ) -> None:
-    """Find the best way to combine classifiers, with an honest estimate of the gain."""
+    """Find the best way to combine models, with an honest estimate of the gain."""
     if version:
         from importlib import metadata
 

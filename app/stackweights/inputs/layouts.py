@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import NDArray
 
 from stackweights.core.dataset import Expected
@@ -180,6 +181,8 @@ def _check_names(columns: dict[str, object], names: Sequence[str], expected: Exp
 
 
 def _read_part(name: str, values: Any, expected: Expected, warnings: list[Notice]) -> NDArray[Any]:
+    if type(values) is list and set(map(type, values)) == {float}:  # the usual form of JSON
+        return np.array(values)
     subject = f"Model {show(name)}"
     by_class = named_columns(values)
     if by_class is not None:

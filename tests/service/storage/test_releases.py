@@ -12,6 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 from stackweights import Combiner, FitResult, fit
+from stackweights.formulas.decision import DECISIONS
 from stackweights.formulas.formula import FORMULAS
 from stackweights.report import render_report
 from stackweights.service.storage.combiners import list_combiners, load_stored
@@ -20,6 +21,7 @@ from stackweights.service.storage.database import Database
 from stackweights.service.storage.keys import find_key
 from stackweights.service.storage.schema import RELEASE, open_database
 from support.http import fit_body, wait_for_job
+from support.release_combiners import answer_to
 
 RELEASES = Path(__file__).parents[2] / "releases"
 FOLDERS = sorted(path.parent for path in RELEASES.glob("*/expected.json"))
@@ -31,6 +33,18 @@ def expected_of(release):
 
 
 def check_predictions(combiner, case):
+    for request, expected in case.get("exchanges", ()):
+        answer = answer_to(combiner, request)
+        for name, value in expected.items():
+            if name in ("probabilities", "predictions", "lower", "upper"):
+                np.testing.assert_allclose(answer[name], value, rtol=1e-9, atol=1e-12)
+            else:
+                assert answer[name] == value
+    if "exchanges" not in case:
+        check_labels_and_probabilities(combiner, case)
+
+
+def check_labels_and_probabilities(combiner, case):
     labels, probabilities = combiner.predict_with_proba(case["scores"])
     assert labels.tolist() == case["labels"]
     np.testing.assert_allclose(probabilities, case["probabilities"], rtol=1e-9, atol=1e-12)
@@ -47,8 +61,12 @@ def restore(release, back_end, url):
 
 
 def test_this_release_has_left_a_file_of_every_kind():
-    files = (RELEASES / RELEASE / "combiners").iterdir()
-    assert {Combiner.load(path).kind for path in files} == {formula.kind for formula in FORMULAS}
+    documents = [
+        json.loads(path.read_text()) for path in (RELEASES / RELEASE / "combiners").iterdir()
+    ]
+    assert {one["kind"] for one in documents} == {formula.kind for formula in FORMULAS}
+    rules = {one["decision"]["rule"] for one in documents if "decision" in one}
+    assert rules == {decision.rule for decision in DECISIONS}
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
@@ -89,7 +107,8 @@ def test_combiners_keep_every_column_and_the_jobs_that_made_them(release, databa
         now = rows_of(database, "combiners")
         assert all(row.items() <= now[key].items() for key, row in combiners.items())
         listed = list_combiners(database, 100, 0).items
-        assert {(one.problem, one.name) for one in listed} == {("classification", None)}
+        name = None if release.name == "0.1.0" else "pets"
+        assert {(one.problem, one.name) for one in listed} == {("classification", name)}
 
 
 @pytest.mark.parametrize("release", FOLDERS, ids=lambda path: path.name)
@@ -100,4 +119,17 @@ def test_a_job_that_was_queued_still_runs(release, database_url, start_server, s
         start_worker(wait=False, database_url=database_url)
     server = start_server(database_url=database_url)
     job = wait_for_job(server, f"/jobs/{expected_of(release)[back_end]['queued_job']}")
-    assert job["result"]["combiner"]["weights"] == fit(**fit_body()).combiner.to_dict()["weights"]
+    if alias := expected_of(release)[back_end].get("alias"):
+        found = server.client.get(f"/aliases/{alias}").json()["combiner"]
+        assert found == expected_of(release)[back_end]["combiner_id"]
+    expected = fit(**fit_body()).combiner.weights
+    np.testing.assert_allclose(job["result"]["combiner"]["weights"], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASES.glob("*/tasks.jsonl")), ids=lambda p: p.parent.name
+)
+def test_an_exported_corpus_is_imported(path, start_server):
+    client = start_server().client
+    client.post("/tasks/import", content=path.read_bytes()).raise_for_status()
+    assert client.get("/tasks/our_task").json()["results"]["random_forest"] == 0.9
