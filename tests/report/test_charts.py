@@ -44,7 +44,7 @@ def test_a_heat_map_leaves_out_unused_models_and_says_what_else_it_cut():
     assert shown.values.shape == (MOST_LINES, MOST_LINES)
     assert shown.rows[0] == "m1"
     assert "of 150 models" in shown.caption
-    assert "of 120 classes" in shown.caption
+    assert "of 120 columns" in shown.caption
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,18 @@ def test_a_heat_map_leaves_out_unused_models_and_says_what_else_it_cut():
 )
 def test_signed_numbers(value, written):
     assert wording.signed(value) == written
+
+
+@pytest.mark.parametrize(
+    ("value", "written"), [(0.41237, "0.4124"), (13_650.4, "13,650"), (3.21e-6, "0.00000321")]
+)
+def test_a_score_has_the_digits_that_its_size_needs(value, written):
+    assert wording.score(value) == written
+
+
+def test_large_ticks_are_short():
+    labels = [label for _, label in Scale.covering([0, 1.4e6]).ticks]
+    assert labels == ["0", "500k", "1,000k", "1,500k"]
 
 
 def test_only_an_unused_model_reads_zero_percent():

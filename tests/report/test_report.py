@@ -1,19 +1,24 @@
 """The report as a file, in a browser with no network."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from stackweights import Metric
 from stackweights.core.errors import Notice
+from stackweights.evaluation.findings import not_assessed
 from stackweights.fitting.run import fit
 from stackweights.report import render_report
-from support.browser import PHONE, overflow
+from stackweights.report.wording import VERDICTS
+from support.browser import PHONE, overflow, texts
+from support.problems import MODELS, PROBLEMS, example
 from support.simulated import simulate
 
 AWKWARD = ["<script>alert(1)</script>", "a'; --", "$x^2$", "=1+1", '"><img src=x>', "{{ 7*7 }}"]
-SECTIONS = ["gain", "importance", "weights", "correlation", "curve", "calibration", "prior", "fit"]
+SECTIONS = ["gain", "importance", "weights", "correlation", "curve", "calibration", "fit"]
 
 
 @pytest.fixture
@@ -32,10 +37,6 @@ def result():
     return fit(scores, labels, models=["a", "b", "c", "d"], method="equal")
 
 
-def texts(page, selector):
-    return [text.strip() for text in page.locator(selector).all_text_contents()]
-
-
 def number(text):
     return float(text.replace("−", "-").rstrip("%"))
 
@@ -45,7 +46,7 @@ def test_the_verdict_comes_first_and_every_section_follows(show, result):
     page = show(warned)
     ids = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
     assert ids == ["verdict", "warnings", *SECTIONS]
-    assert texts(page, "h1") == [result.report["verdict"]["message"]]
+    assert texts(page, "#verdict .lead") == [result.report["verdict"]["message"]]
     assert texts(page, "#warnings li") == ["Mind the gap. some_code"]
 
 
@@ -58,12 +59,16 @@ def test_it_refers_to_nothing_outside_itself(show, result):
 
 def test_the_figures_are_those_of_the_fit(show, result):
     page, report = show(result), result.report
-    gains = [report["gain"][name]["estimate"] for name in ("best_single", "equal", "base_rate")]
+    gains = [gain["estimate"] for gain in report["gain"].values()]
     assert list(map(number, texts(page, ".gain strong"))) == pytest.approx(gains, abs=5e-5)
     scores = [report["held_out"][name]["log_loss"] for name in report["held_out"]]
     assert list(map(number, texts(page, ".chosen td"))) == pytest.approx(scores, abs=5e-5)
     assert texts(page, ".chosen .best")[0] == f"{min(scores):.4f}"
     assert texts(page, ".measured span") == ["25.0%"] * 4
+    for label, key in (("Alone", "score"), ("If down", "score_if_down")):
+        expected = [model[key] for model in report["models"].values()]
+        shown = texts(page, f"[data-label='{label}']")
+        assert list(map(number, shown)) == pytest.approx(expected, abs=5e-5)
     first_row = texts(page, "#correlation tbody tr:first-child td")[1:]
     expected = report["error_correlation"]["matrix"][0][1:]
     assert list(map(number, first_row)) == pytest.approx(expected, abs=0.0051)
@@ -81,7 +86,7 @@ def test_the_figures_are_those_of_the_fit(show, result):
 )
 def test_an_interval_is_drawn_where_it_lies(show, result, interval, claimed, reading):
     gain = {"estimate": sum(interval) / 2, "interval": interval, "claimed": claimed}
-    report = result.report | {"gain": {"best_single": gain}}
+    report = result.report | {"gain": {"best_single": gain}, "gain_split": None}
     page = show(dataclasses.replace(result, report=report))
     low, high, zero = (
         page.locator(f".interval {line}").evaluate(f"line => line.{end}.baseVal.value")
@@ -108,11 +113,105 @@ def test_any_size_fits_a_phone(show, shape, fields):
     sized = fit(*simulate(*shape), models=models, **fields)
     page = show(sized, viewport=PHONE)
     assert sorted(texts(page, "#importance bdi")) == sorted(models)
-    assert page.locator("section").count() >= len(SECTIONS) + 1
-    assert page.locator(".gain").count() == (3 if sized.report["held_out"] else 0)
+    assert page.locator(".gain").count() == (4 if sized.report["held_out"] else 0)
     assert not {"None", "nan"} & set(page.inner_text("main").split())
     page.eval_on_selector_all("details", "all => all.forEach(fold => fold.open = true)")
     assert overflow(page) == 0
+
+
+@pytest.mark.parametrize("code", VERDICTS)
+def test_the_headline_is_one_sentence_with_one_number(result, code):
+    report = result.report | {"verdict": {"code": code, "message": "Reworded at will."}}
+    if code == "not_evaluated":
+        report |= not_assessed("no reason")
+    (headline,) = re.findall(
+        "<h1>(.*)</h1>", render_report(dataclasses.replace(result, report=report))
+    )
+    assert len(re.findall(r"\d[\d.]*", headline)) == (code != "not_evaluated")
+    assert headline.endswith(".")
+    assert ". " not in headline
+
+
+def test_recalibration_is_not_shown_as_combining(show):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=1500)
+    timid = 0.6 * (2 * labels - 1 + rng.normal(size=1500))
+    logits = timid[:, None] + rng.normal(size=(1500, 3)) * [0, 0.3, 0.3]
+    copied = fit(1 / (1 + np.exp(-logits)), labels, models=["rf", "b", "c"], prior=False)
+    page, split = show(copied), copied.report["gain_split"]
+    parts = [
+        split["calibration"],
+        split["combining"],
+        copied.report["gain"]["best_single"]["estimate"],
+    ]
+    assert list(map(number, texts(page, ".split strong"))) == pytest.approx(parts, abs=5e-5)
+    widths = [bar.bounding_box()["width"] for bar in page.locator(".split rect").all()]
+    assert widths[1] / widths[0] == pytest.approx(abs(parts[1] / parts[0]), abs=0.002)
+    assert "calibrating one model, “rf”" in page.inner_text("h1")
+    assert "--max-models 1" in page.inner_text("#remedy")
+
+
+PLOTS = {
+    "classification": ("Probability of the likeliest class", "the class frequencies"),
+    "ordinal": ("Probability of the likeliest class", "the class frequencies"),
+    "multilabel": ("Predicted probability of a label", "the label frequencies"),
+    "regression": ("Mean prediction", "a constant prediction"),
+    "quantile": ("Level", "the labels' own quantiles"),
+}
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_each_problem_has_its_own_words_and_plot(show, problem):
+    own = fit(**example(problem, n_rows=150), method="greedy")
+    page, (axis, base_rate) = show(own, viewport=PHONE), PLOTS[problem]
+    assert texts(page, "#calibration .across") == [axis]
+    assert page.locator("#calibration circle").count() == len(own.report["calibration"]["bins"])
+    assert base_rate in texts(page, ".gain h3")[-1]
+    assert set(texts(page, "#weights tbody th")) == set(own.combiner.required_models) <= set(MODELS)
+    if not own.combiner.classes:
+        assert not re.search("class|probabilit", page.text_content("main"), re.IGNORECASE)
+    assert overflow(page) == 0
+
+
+def test_a_users_metric_keeps_its_direction(show):
+    def hits(truth, predicted):
+        return np.mean(truth == predicted)
+
+    metric = Metric(hits, higher_is_better=True, needs="labels")
+    page = show(fit(*simulate(100), metric=metric, method="equal"))
+    assert "hits, higher is better" in page.inner_text("#fit")
+    assert number(texts(page, ".chosen .best")[0]) == max(map(number, texts(page, ".chosen td")))
+
+
+def test_without_labels_it_shows_coverage_and_no_score(show):
+    votes = simulate(200, 3)[0].argmax(axis=2).astype(float)
+    votes[:50, 0] = np.nan
+    page = show(fit(votes, classes=[0, 1], missing="skip", method="dawid_skene"))
+    assert page.inner_text("h1").startswith("Without labels")
+    assert texts(page, ".models thead th") == ["Model", "Importance", "Coverage"]
+    assert sorted(texts(page, "[data-label=Coverage]")) == ["100.0%", "100.0%", "75.0%"]
+    assert page.locator("#gain, #calibration, #curve").count() == 0
+
+
+def test_of_sixty_models_the_important_ones_are_legible_and_the_rest_folded(visit, tmp_path):
+    models = [f"boosting_{j}" for j in range(60)]
+    method = {"name": "type2", "loss": "least_squares", "lambda": 1}
+    wide = fit(*simulate(200, 60, 3), models=models, method=method, evaluate=False)
+    wide.to_html(tmp_path / "report.html")
+    page = visit((tmp_path / "report.html").as_uri())
+    ranked = sorted(models, key=lambda name: -wide.report["importance"][name])
+    assert texts(page, "#importance bdi:visible") == ranked[:10]
+    assert texts(page, "#weights tbody th:visible") == ranked[:10]
+    first = wide.combiner.weights[models.index(ranked[0])]
+    shown = texts(page, "#weights tbody tr:first-child td:visible")
+    assert list(map(number, shown)) == pytest.approx(first, abs=5e-4)
+    assert page.locator("#weights tbody :is(td, span):visible").evaluate_all(
+        """cells => cells.every(cell => parseFloat(getComputedStyle(cell).fontSize) >= 12
+            && cell.scrollWidth <= cell.clientWidth
+            && cell.getBoundingClientRect().right <= innerWidth)"""
+    )
+    page.locator("#weights summary").press("Enter")
+    assert texts(page, "#weights tbody th:visible") == ranked
 
 
 def test_names_stay_text(show):

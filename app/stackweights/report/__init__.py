@@ -1,11 +1,10 @@
-"""The HTML report, which is one file with no script and nothing to fetch, and the root page."""
+"""The HTML pages. A fit's report is one file with no script and nothing to fetch."""
 
-from stackweights.report.markup import Page
-from stackweights.report.pages import Answer, home_page, report_page
+from stackweights.report.fit_report import Answer, report_page
 
-__all__ = ["Page", "home_page", "render_report", "report_page"]
+__all__ = ["render_report"]
 
 
 def render_report(result: Answer) -> str:
     """The report as a file's content."""
-    return report_page(result, served=False).html
+    return report_page(result).html

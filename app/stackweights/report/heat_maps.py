@@ -1,14 +1,14 @@
-"""The heat maps of per-class weights and of the models' error correlation."""
+"""The heat maps of the weights and of the models' error correlation."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.dataset import Floats
+from stackweights.evaluation.report import ErrorCorrelation
 from stackweights.formulas.blend import BlendFormula
 from stackweights.report.wording import number, text
 
@@ -16,7 +16,6 @@ SHADES = 16
 # Rows, and columns. Past this a page grows heavy and no easier to read.
 MOST_LINES = 100
 _MOST_ROOMY_COLUMNS = 14
-_MOST_CLOSE_COLUMNS = 56
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +29,7 @@ class HeatMap:
     @property
     def density(self) -> str:
         """Only a `roomy` map has the space to print its values."""
-        if len(self.columns) <= _MOST_ROOMY_COLUMNS:
-            return "roomy"
-        return "close" if len(self.columns) <= _MOST_CLOSE_COLUMNS else "dense"
+        return "roomy" if len(self.columns) <= _MOST_ROOMY_COLUMNS else "close"
 
     @property
     def has_upright_headers(self) -> bool:
@@ -48,6 +45,14 @@ class HeatMap:
     def has_negatives(self) -> bool:
         return bool((self.values < 0).any())
 
+    def between(self, start: int, stop: int) -> "HeatMap":
+        """These rows."""
+        return replace(self, rows=self.rows[start:stop], values=self.values[start:stop])
+
+    def corner(self, size: int) -> "HeatMap":
+        columns, values = self.columns[:size], self.values[:size, :size]
+        return replace(self, rows=self.rows[:size], columns=columns, values=values)
+
     def cells(self, row: int) -> Iterator[tuple[str, str, str]]:
         """Each cell's column, the style of its shade, and its value."""
         decimals = self.decimals
@@ -56,46 +61,56 @@ class HeatMap:
             yield column, f"{'n' if value < 0 else 'p'}{depth}", number(value, decimals)
 
 
-def weight_map(combiner: Combiner, ranking: Sequence[str]) -> HeatMap:
-    """The used models, in the order of `ranking`: down the page, or across it if they are many."""
-    weights, caption = _class_weights(combiner)
+def weight_map(combiner: Combiner, ranking: Sequence[str]) -> HeatMap | None:
+    """The used models, in the order of `ranking`. None for a kind that has no plain weights."""
+    place, places = _place_of(combiner)
+    if (found := _weights_by_place(combiner, place)) is None:
+        return None
+    weights, caption = found
     needed = set(combiner.required_models)
     names = [name for name in ranking if name in needed][:MOST_LINES]
     values = weights[[combiner.models.index(name) for name in names], :MOST_LINES]
-    is_shared = weights.shape[1] == 1
-    columns = ["every class"] if is_shared else [text(c) for c in combiner.classes[:MOST_LINES]]
+    columns = ["weight"] if weights.shape[1] == 1 else list(map(text, places[:MOST_LINES]))
     types = {combiner.score_types[combiner.models.index(name)] for name in names}
     if combiner.kind == "linear" and len(types) > 1 and types & {"margin", "percent"}:
         caption += " These models score on different scales, so compare them by importance."
     if len(needed) > len(names):
         caption += f" Shown: the {len(names)} most important of {len(needed):,} models in use."
     if weights.shape[1] > MOST_LINES:
-        caption += f" Shown: the first {MOST_LINES} of {weights.shape[1]:,} classes."
-    limit = float(np.abs(values).max()) or 1.0
-    if len(names) > max(2 * _MOST_ROOMY_COLUMNS, len(columns)):
-        return HeatMap(columns, names, values.T, limit, caption)
-    return HeatMap(names, columns, values, limit, caption)
+        caption += f" Shown: the first {MOST_LINES} of {weights.shape[1]:,} columns."
+    return HeatMap(names, columns, values, float(np.abs(values).max(initial=0)) or 1.0, caption)
 
 
-def _class_weights(combiner: Combiner) -> tuple[Floats, str]:
-    """[M, N], or [M, 1] when the classes share them, and what they mean."""
+def _place_of(combiner: Combiner) -> tuple[str | None, Sequence[object]]:
+    """What each of a model's scores is for, and the list of those."""
+    if combiner.levels:
+        return "level", combiner.levels
+    if not combiner.classes:
+        return None, ()
+    return "class" if combiner._recipe.target.has_one_label else "label", combiner.classes
+
+
+def _weights_by_place(combiner: Combiner, place: str | None) -> tuple[Floats, str] | None:
+    """[M, K], or [M, 1] when a model has one weight, and what they mean."""
     if isinstance(combiner._recipe.formula, BlendFormula):
         caption = "How much each model counts for each class, averaged over the blend's parts."
         return combiner._recipe.formula.class_weights(), caption
-    weights = np.asarray(combiner.weights)
+    if (weights := combiner.weights) is None:
+        return None
+    if place is None:
+        return weights.reshape(-1, 1), "The weight on each model's prediction."
     if weights.ndim == 1:
-        return weights[:, None], "This method gives a model the same weight in every class."
+        return weights[:, None], f"This method gives a model the same weight for every {place}."
     if weights.ndim == 2:
-        return weights, "The weight on each model's score for each class."
+        return weights, f"The weight on each model's score for each {place}."
     own = np.einsum("kjk->jk", weights)
     rivals = (weights.sum(axis=0) - own) / (len(weights) - 1)
     caption = "How far a model's score for a class lifts that class above the mean of the others."
     return own - rivals, caption
 
 
-def correlation_map(report: Mapping[str, Any], ranking: Sequence[str]) -> HeatMap | None:
-    correlation = report.get("error_correlation")
-    if not correlation or len(correlation["models"]) < 2:
+def correlation_map(correlation: ErrorCorrelation, ranking: Sequence[str]) -> HeatMap | None:
+    if len(correlation["models"]) < 2:
         return None
     positions = {name: index for index, name in enumerate(correlation["models"])}
     names = [name for name in ranking if name in positions][:MOST_LINES]
@@ -104,7 +119,7 @@ def correlation_map(report: Mapping[str, Any], ranking: Sequence[str]) -> HeatMa
     np.fill_diagonal(values, np.nan)
     caption = _name_extreme_pairs(names, values)
     if len(names) < len(ranking):
-        caption += f" Shown: {len(names)} of the {len(ranking):,} models."
+        caption += f" Measured for {len(names)} of the {len(ranking):,} models."
     return HeatMap(names, names, values, 1.0, caption)
 
 

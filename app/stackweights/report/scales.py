@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stackweights.report.wording import number
 
 _MOST_STEPS = 4
+_UNITS, _ONE = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")), (1.0, "")
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,22 @@ class Scale:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         """Each tick's value and label."""
-        decimals = max(0, -math.floor(math.log10(self.step) + 1e-9))
+        largest = max(abs(self.low), abs(self.high))
+        unit, suffix = next(
+            (one for one in _UNITS if self.step * 10 >= one[0] <= largest / 5), _ONE
+        )
+        decimals = max(0, -math.floor(math.log10(self.step / unit) + 1e-9))
         count = round((self.high - self.low) / self.step)
         values = [self.low + index * self.step for index in range(count + 1)]
-        return [(value, number(value, decimals)) for value in values]
+        return [(value, number(value / unit, decimals) + suffix * bool(value)) for value in values]
 
     def x(self, value: float) -> str:
         """The position from the left, as an SVG length."""
         return f"{self._share(value):.2%}"
+
+    def span(self, start: float, end: float) -> str:
+        """The width between two values."""
+        return f"{abs(self._share(end) - self._share(start)):.2%}"
 
     def y(self, value: float) -> str:
         """The position from the top."""

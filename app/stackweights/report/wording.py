@@ -2,7 +2,6 @@
 
 import json
 import math
-from typing import Any
 
 from stackweights.metrics.metric import METRICS
 
@@ -18,11 +17,11 @@ VERDICTS = {
     "no_better_than_base_rate": ("bad", "No signal"),
     "not_evaluated": ("neutral", "Not evaluated"),
 }
+_MOST_DECIMALS = 12
 
 
-def metric_name(name: str, capital: bool = False) -> str:
-    words = METRIC_NAMES.get(name, name)
-    return words[0].upper() + words[1:] if capital else words
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def number(value: float | None, decimals: int = 4) -> str:
@@ -30,6 +29,18 @@ def number(value: float | None, decimals: int = 4) -> str:
     if value is None or not math.isfinite(value):
         return ABSENT
     return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def decimals_for(size: float | None) -> int:
+    """Enough to tell scores of this size apart, whether they are losses, prices or doses."""
+    if not size or not math.isfinite(size):
+        return 4
+    power = math.floor(math.log10(abs(size)))
+    return min(_MOST_DECIMALS, 2 - power) if power < -2 else max(0, min(4, 4 - power))
+
+
+def score(value: float | None) -> str:
+    return number(value, decimals_for(value))
 
 
 def signed(value: float | None, decimals: int = 4) -> str:
@@ -48,7 +59,7 @@ def counted(count: float, singular: str, plural: str | None = None) -> str:
     return f"{count:,.0f} {singular if count == 1 else plural or singular + 's'}"
 
 
-def text(value: Any) -> str:
+def text(value: object) -> str:
     """A class or an option: texts as they are, anything else as in JSON."""
     if isinstance(value, str):
         return value

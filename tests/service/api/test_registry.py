@@ -43,7 +43,7 @@ def test_a_combiner_without_its_report_is_stored_and_serves(server, name):
     (item,) = client.get("/combiners", params={"name": name}).json()["items"]
     assert (item["version"], item["verdict"], item["score"]) == (1, "not_evaluated", None)
     assert predict(client, f"{name}@1").json()["labels"] == ["yes"]
-    assert error_of(client.get(f"/combiners/{name}@1/report"), 404)["code"] == "report_not_found"
+    assert "stored without its report" in client.get(f"/combiners/{name}@1/report").text
 
 
 @pytest.mark.parametrize(

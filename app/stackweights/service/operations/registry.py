@@ -56,19 +56,14 @@ def read_fitted(given: Mapping[str, Any]) -> Answer:
 
 def _check_report(result: FitResult) -> None:
     """By showing it, which also finds parts that contradict each other."""
-    from stackweights.report import render_report
+    from stackweights.report.fit_report import report_page
 
     try:
         repr(result)
-        if has_report(result):
-            render_report(result)
+        report_page(result, "browser")
     except Exception:
         message = "«combiner» has a damaged report. Send the fit's answer whole, or its combiner."
         raise InputError("invalid_value", message, "combiner.report") from None
-
-
-def has_report(result: FitResult) -> bool:
-    return "importance" in result.report
 
 
 def store_fitted(database: Database, answer: Answer) -> Receipt:
