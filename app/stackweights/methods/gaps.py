@@ -49,7 +49,7 @@ def fit_filling(data: Dataset, among: Sequence[int] | Indices | None = None) -> 
     deviations = ((logs - means[:, None]) * np.sqrt(mass.T)[:, :, None]).reshape(len(columns), -1)
     # Each pair's spreads come from the rows that it shares. From all of a model's rows, they
     # would blur the small differences among close models, which are what the estimate rests on.
-    squares = np.square(deviations).reshape(len(columns), sample.n_rows, -1).sum(axis=2) @ present
+    squares = class_sum(np.square(deviations).reshape(logs.shape))[:, :, 0] @ present
     correlation = deviations @ deviations.T / np.sqrt(np.maximum(squares * squares.T, 1e-300))
     # A pair that shares few rows is shrunk toward no correlation.
     shared = sample.effective_rows * (mass.T @ present)
