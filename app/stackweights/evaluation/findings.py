@@ -17,6 +17,7 @@ from stackweights.evaluation.validation import BASELINES, Fold
 from stackweights.evaluation.verdict import Rivals, describe_gains, overall_verdict
 from stackweights.problems.problem import Baselines
 
+_LUCKY_WEIGHTS = 3  # each is worth about one row's share of the score
 _FEWEST_REFITS = 4
 _EXTRA_REFIT_ROWS = 10_000
 
@@ -57,6 +58,9 @@ def assess_folds(
     luck = assessor.score(metric, named) - assessor.score(metric, trials["best_single"])
     gains["best_single"] = gains["best_single"].with_doubt(luck)
     calibrated = learner.best_alone(data) if learner.calibrates else best_model
+    # Two fits that nearly agree differ by the luck of their weights, which no test row shows.
+    noise = _LUCKY_WEIGHTS * assessor.score(metric, trials["best_calibrated"]) / data.effective_rows
+    gains["best_calibrated"] = gains["best_calibrated"].with_doubt(noise)
     if not learner.calibrates:
         gains["best_calibrated"] = gains["best_single"]
     best, base_rate = data.models[best_model], problem.base_rate_title

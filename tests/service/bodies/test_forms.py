@@ -96,7 +96,7 @@ def test_the_fingerprint_ignores_the_boundary_and_compression_but_not_the_conten
     assert fingerprint(first, LIMITS) == fingerprint(packed, LIMITS) != fingerprint(other, LIMITS)
 
 
-@pytest.mark.parametrize("content", [b"{}", gzip.compress(b"{}")[:-3]])
+@pytest.mark.parametrize("content", [b"{}", gzip.compress(b"{}", mtime=0)[:-3]])
 def test_broken_gzip_is_refused(content):
     with pytest.raises(InputError, match="gzip"):
         read_fields(Body("", "gzip", content), LIMITS)
