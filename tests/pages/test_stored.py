@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from stackweights import Combiner
+from stackweights import Combiner, fit
 from support.browser import drop, overflow, tab_to, texts
 from support.file_cases import NAMES, Study
 from support.pages import saved, store_fit, unique
@@ -200,7 +200,10 @@ def test_with_keys(start_server, open_page, tmp_path):
     assert server.client.post("/pages/predictions").status_code == 401
 
     # This server is the test's own, so it can also page through a known list.
-    ids = [store_fit(server, by_key, evaluate=False)["id"] for _ in range(21)]
+    body = {"combiner": fit(Study().scores, Study().labels, method="equal").to_dict()}
+    ids = [
+        server.client.post("/combiners", json=body, headers=by_key).json()["id"] for _ in range(21)
+    ]
     page = log_in(key)
     expect(page.locator("#shown")).to_have_text("1 to 20 of 21")
     page.click("#older")

@@ -59,9 +59,10 @@ def test_it_refers_to_nothing_outside_itself(show, result):
 
 def test_the_figures_are_those_of_the_fit(show, result):
     page, report = show(result), result.report
-    gains = [gain["estimate"] for gain in report["gain"].values()]
+    baselines = ("best_single", "equal", "base_rate")  # equal weights calibrate nothing
+    gains = [report["gain"][name]["estimate"] for name in baselines]
     assert list(map(number, texts(page, ".gain strong"))) == pytest.approx(gains, abs=5e-5)
-    scores = [report["held_out"][name]["log_loss"] for name in report["held_out"]]
+    scores = [report["held_out"][name]["log_loss"] for name in ("combiner", *baselines)]
     assert list(map(number, texts(page, ".chosen td"))) == pytest.approx(scores, abs=5e-5)
     assert texts(page, ".chosen .best")[0] == f"{min(scores):.4f}"
     assert texts(page, ".measured span") == ["25.0%"] * 4
@@ -113,7 +114,7 @@ def test_any_size_fits_a_phone(show, shape, fields):
     sized = fit(*simulate(*shape), models=models, **fields)
     page = show(sized, viewport=PHONE)
     assert sorted(texts(page, "#importance bdi")) == sorted(models)
-    assert page.locator(".gain").count() == (4 if sized.report["held_out"] else 0)
+    assert page.locator("#gain").count() == bool(sized.report["held_out"])
     assert not {"None", "nan"} & set(page.inner_text("main").split())
     page.eval_on_selector_all("details", "all => all.forEach(fold => fold.open = true)")
     assert overflow(page) == 0
@@ -171,6 +172,18 @@ def test_each_problem_has_its_own_words_and_plot(show, problem):
     if not own.combiner.classes:
         assert not re.search("class|probabilit", page.text_content("main"), re.IGNORECASE)
     assert overflow(page) == 0
+
+
+def test_a_base_rate_that_scores_about_zero_adds_no_decimals(show):
+    own = fit(**example("regression", n_rows=150), method="equal", metric="r2")
+    assert texts(show(own), ".facts dd")[0] == f"{own.report['held_out']['combiner']['r2']:.4f}"
+
+
+def test_what_earlier_fits_lend_is_shown(show):
+    earlier = fit(*simulate(600, seed=1), models=MODELS, prior=False, evaluate=False)
+    guided = fit(*simulate(40), models=MODELS, related=[earlier.combiner], evaluate=False)
+    (lender,) = guided.report["prior"]["borrowed"]["lenders"]
+    assert texts(show(guided), ".lenders td")[1:] == ["4", f"{lender['trust']:.1%}"]
 
 
 def test_a_users_metric_keeps_its_direction(show):

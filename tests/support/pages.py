@@ -21,11 +21,11 @@ def saved(frame, path):
     return path
 
 
-def store_fit(server, headers=None, **fields):
+def store_fit(server, **fields):
     study = Study(n_rows=200)
     body = {"scores": study.scores.tolist(), "labels": study.labels.tolist(), "models": NAMES}
     body |= {"method": "equal", "learn": False, **fields}
-    return server.client.post("/fit-weights", json=body, headers=headers).raise_for_status().json()
+    return server.client.post("/fit-weights", json=body).raise_for_status().json()
 
 
 def expect_reading(page, text):

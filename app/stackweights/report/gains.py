@@ -9,7 +9,7 @@ from stackweights.report.measures import Measure
 from stackweights.report.scales import Scale
 
 _HEADLINES = {
-    "better": "Combining improves {metric} by {combining} over the best model alone.",
+    "better": "Combining improves {metric} by {combining} over {rival}.",
     "no_better_than_equal": (
         "Combining improves {metric} by {combining}, but equal weights may do as well."
     ),
@@ -81,6 +81,7 @@ def headline(report: Report, measure: Measure, baselines: Mapping[str, str]) -> 
         total=figure(abs(total)),
         combining=figure(split["combining"] if split else total),
         calibrated=split and split["model"],
+        rival=baselines.get("best_calibrated", baselines["best_single"]),
         best=report["best_model"],
         blind=baselines["base_rate"],
         best_single=measure.show(held_out["best_single"][measure.name]),
@@ -103,5 +104,5 @@ def gains_over(report: Report, measure: Measure, baselines: Mapping[str, str]) -
 def split_of(report: Report, gains: Mapping[str, Gain]) -> Split | None:
     if not (split := report.get("gain_split")):
         return None
-    tone = gains["best_calibrated"].tone
+    tone = gains.get("best_calibrated", gains["best_single"]).tone
     return Split(split["model"], split["calibration"], split["combining"], tone)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from statistics import median
 
 from stackweights.evaluation.report import Report
 from stackweights.metrics.metric import METRICS
@@ -27,12 +28,14 @@ class Measure:
         """A report of 0.1.0 states no direction, and `fpr` as its only parameter."""
         name, held_out = report["metric"], report["held_out"]
         alone = report["models"][report["best_model"]]["score"]
-        usual = cls.named(name, held_out["base_rate"][name] if held_out else alone)
+        blind = held_out["base_rate"][name] if held_out else 0.0
+        # Either may be all but zero: a perfect model's loss, or the base rate's kappa.
+        usual = cls.named(name, max(abs(alone or 0.0), abs(blind or 0.0) / 100))
         return cls(
             name,
             report.get("higher_is_better", usual.higher_is_better),
             report.get("metric_parameters") or ({"fpr": report["fpr"]} if "fpr" in report else {}),
-            max(usual.decimals, decimals_for(alone)),
+            usual.decimals,
         )
 
     @property
@@ -74,7 +77,11 @@ def baselines_of(report: Report, problem: Problem) -> dict[str, str]:
         "equal": "equal weights",
         "base_rate": problem.base_rate_title,
     }
-    return {key: title for key, title in titles.items() if key in (report["held_out"] or {})}
+    held_out = report["held_out"] or {}
+    # A method that calibrates nothing has the same baseline under both names.
+    if held_out.get("best_calibrated") == held_out.get("best_single"):
+        del titles["best_calibrated"]
+    return {key: title for key, title in titles.items() if key in held_out}
 
 
 def score_rows(report: Report, baselines: Mapping[str, str]) -> list[ScoreRow]:
@@ -85,5 +92,6 @@ def score_rows(report: Report, baselines: Mapping[str, str]) -> list[ScoreRow]:
     rows = []
     for name in dict.fromkeys([own.name, *held_out["combiner"]]):
         scores = [held_out[key].get(name) for key in ("combiner", *baselines)]
-        rows.append(ScoreRow(own if name == own.name else Measure.named(name, scores[0]), scores))
+        size = median(abs(score or 0.0) for score in scores)
+        rows.append(ScoreRow(own if name == own.name else Measure.named(name, size), scores))
     return rows

@@ -88,6 +88,10 @@ def predict_table(submission: Submission, loaded: Loaded, limits: Limits) -> Pre
     combiner = loaded.combiner
     upload = read_predict_files(submission.files, combiner, submission.without("combiner"), limits)
     answer = combiner._answer(Fields(upload.fields, "", PREDICT_FIELDS).values, limits)
+    n_rows = len(answer["labels"] if "labels" in answer else answer["predictions"])
+    if any(len(ids) != n_rows for ids in upload.id_columns.values()):
+        message = f"The ids are not one for each of the {n_rows:,} rows. Check «id_column»."
+        raise InputError("length_mismatch", message, "id_column")
     frame, warnings = (
         answer_frame(answer, upload.id_columns),
         [*upload.warnings, *answer["warnings"]],
@@ -98,7 +102,7 @@ def predict_table(submission: Submission, loaded: Loaded, limits: Limits) -> Pre
     corner = [column[:_SAMPLE_ROWS].to_pylist() for column in frame.columns[:_SAMPLE_COLUMNS]]
     return PredictionTable(
         b"".join(CsvWriter(verbatim=False).chunks(iter([frame]))).decode(),
-        frame.num_rows,
+        n_rows,
         frame.column_names[:_SAMPLE_COLUMNS],
         list(map(list, zip(*corner, strict=True))),
         _messages(warnings),

@@ -7,6 +7,7 @@ import { showError } from "./messages.js";
 
 export class FileForm {
   #running = null;
+  #ended = null;
 
   // `work(signal)` does the form's job, and `failure` heads its errors.
   constructor(id, { work, failure, onFilesChanged = () => {}, problem = null, ...listing }) {
@@ -21,12 +22,18 @@ export class FileForm {
     this.form.addEventListener("change", () => this.suit(this.problem));
     this.form.onsubmit = (event) => {
       event.preventDefault();
-      if (!this.#running) this.#run();
+      if (!this.#running) this.#ended = this.#run();
     };
     byId("cancel").onclick = () => this.#running.abort();
     // Also once the browser has put back what the controls held.
     addEventListener("pageshow", () => this.suit(this.problem));
     this.suit(problem);
+  }
+
+  async restart() {
+    this.#running?.abort();
+    await this.#ended;
+    if (this.files.all.length) this.form.requestSubmit();
   }
 
   suit(problem) {

@@ -26,6 +26,7 @@ for (const [option, value] of new URLSearchParams(location.hash.slice(1))) {
   const control = controlOf(fitForm.form, option);
   if (!control) continue;
   control.value = value;
+  if (control.selectedIndex < 0) control.selectedIndex = 0;
   control.closest("details")?.setAttribute("open", "");
 }
 startStoredList();

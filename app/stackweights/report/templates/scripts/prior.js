@@ -41,7 +41,10 @@ const priorForm = new FileForm("rank", {
   work: rank,
   failure: "The algorithms could not be ranked",
   // A table needs no more to be said, so it is ranked at once.
-  onFilesChanged: () => (priorForm.files.all.length ? priorForm.form.requestSubmit() : (byId("advice").hidden = true)),
+  onFilesChanged: () => {
+    byId("advice").hidden = true;
+    priorForm.restart();
+  },
   hasModels: false,
   hasLabels: false,
 });
