@@ -43,11 +43,11 @@ def test_limits_hold_for_all_files_together(limit):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (gzip.compress(TABLE)[:-12], "cut short"),
-        (gzip.compress(gzip.compress(TABLE)), "compressed twice"),
+        (gzip.compress(TABLE, mtime=0)[:-12], "cut short"),
+        (gzip.compress(gzip.compress(TABLE, mtime=0), mtime=0), "compressed twice"),
         (lzma.compress(TABLE), "Unpack it first"),
         (pickle.dumps([0.5]), "pickle"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (gzip.compress(b"X\n\0\0\0\3", mtime=0), "R data"),
         (
             as_zip(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}),
             "cannot be read as a workbook",

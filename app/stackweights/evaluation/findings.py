@@ -17,7 +17,7 @@ from stackweights.evaluation.validation import BASELINES, Fold
 from stackweights.evaluation.verdict import Rivals, describe_gains, overall_verdict
 from stackweights.problems.problem import Baselines
 
-_LUCKY_WEIGHTS = 3  # each is worth about one row's share of the score
+_LUCKY_ROWS = 7  # the rows whose share of the score a few weights can win or lose by chance
 _FEWEST_REFITS = 4
 _EXTRA_REFIT_ROWS = 10_000
 
@@ -59,7 +59,7 @@ def assess_folds(
     gains["best_single"] = gains["best_single"].with_doubt(luck)
     calibrated = learner.best_alone(data) if learner.calibrates else best_model
     # Two fits that nearly agree differ by the luck of their weights, which no test row shows.
-    noise = _LUCKY_WEIGHTS * assessor.score(metric, trials["best_calibrated"]) / data.effective_rows
+    noise = _LUCKY_ROWS * assessor.score(metric, trials["best_calibrated"]) / data.effective_rows
     gains["best_calibrated"] = gains["best_calibrated"].with_doubt(noise)
     if not learner.calibrates:
         gains["best_calibrated"] = gains["best_single"]

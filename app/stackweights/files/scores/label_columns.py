@@ -162,6 +162,8 @@ def _choose(sheet: Sheet, columns: Sequence[Column], are_named: bool) -> Column:
     if any(not column.cells.equals(columns[0].cells) for column in columns[1:]):
         names = show_all(column.name for column in columns)
         problem = f"could have its labels in any of {names}. Name one with «label_column»."
+        if not are_named:
+            problem += " If all are votes, give «classes» and set «method» to dawid_skene."
         raise sheet.error("ambiguous_labels", problem, "label_column")
     if are_named:
         sheet.rivals = [column for column in _discrete(sheet) if column not in columns]
