@@ -16,7 +16,8 @@ _LONG_TAIL_WIDENING = 1.2
 _TAIL_UNITS = 15  # the fewer the units beside this, the likelier that the tail is missed
 # Errors of numbers have no bound, and a sample tends to miss the rows that matter most. The more
 # of its variance a few rows hold, the wider. `benchmarks.regression.intervals` measures this.
-_CONCENTRATION_WIDENING, _MOST_CONCENTRATION = 8.0, 0.2
+_CONCENTRATION_WIDENING, _MOST_TAIL_WIDENING = 12.0, 1.4
+_LIGHT_KURTOSIS = 4.0
 _ROUNDING = 1e-9  # of the score: two predictors that differ by less are the same
 _TIME_BLOCKS = 40
 _RESAMPLES = 200
@@ -85,8 +86,9 @@ def paired_gain(
     degrees = max(1.0, min(n_units, effective_units) - 1)
     widening = _WIDENING
     if metric.needs == "values":
-        widening += _TAIL_UNITS / (_TAIL_UNITS + degrees)
-        widening += _CONCENTRATION_WIDENING * min(concentration, _MOST_CONCENTRATION)
+        rows = 1 / float(weights @ weights)
+        excess = _CONCENTRATION_WIDENING * max(0.0, concentration - _LIGHT_KURTOSIS / rows)
+        widening += _TAIL_UNITS / (_TAIL_UNITS + rows) + min(excess, _MOST_TAIL_WIDENING)
     elif metric.has_long_tail:
         widening = _LONG_TAIL_WIDENING + _TAIL_UNITS / (_TAIL_UNITS + degrees)
     reach = (
