@@ -63,7 +63,7 @@ class BaseCombining(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         """Check the [n] labels, and note what later steps need of them."""
 
     @abstractmethod
-    def _problem_options(self) -> dict[str, Any]:
+    def _problem_options(self) -> dict[str, object]:
         """The fields of the fit that only this kind of estimator gives."""
 
     @abstractmethod
@@ -92,7 +92,7 @@ class BaseCombining(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         fields = {"scores": dict.fromkeys(models, scores), "labels": few, **self._options()}
         parse_request(fields, Limits.from_environment())
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in _FIT_PARAMETERS} | self._problem_options()
 
     def _fit_combiner(
@@ -130,7 +130,7 @@ class Classifying(ClassifierMixin, BaseCombining):  # type: ignore[misc]
         self.classes_ = classes
         return labels
 
-    def _problem_options(self) -> dict[str, Any]:
+    def _problem_options(self) -> dict[str, object]:
         return {
             "classes": self.classes_,
             "positive_class": self.positive_class,

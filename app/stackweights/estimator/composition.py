@@ -23,8 +23,8 @@ class Composition(BaseEstimator):  # type: ignore[misc]
 
     estimators: Any
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params: dict[str, Any] = super().get_params(deep=False)
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        params: dict[str, object] = super().get_params(deep=False)
         for name, estimator in self._pairs() if deep else ():
             params[name] = estimator
             if hasattr(estimator, "get_params") and not isinstance(estimator, type):
@@ -57,16 +57,16 @@ class Composition(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.positive_only = any(one.positive_only for one in inputs)
         return tags
 
-    def _pairs(self) -> list[tuple[str, Any]]:
+    def _pairs(self) -> list[tuple[str, BaseEstimator]]:
         """Empty when `estimators` is malformed: only `fit` may complain of that."""
         given = self.estimators if isinstance(self.estimators, list | tuple) else []
         are_pairs = all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in given)
         return list(given) if are_pairs and all(isinstance(n, str) for n, _ in given) else []
 
-    def _kept(self) -> dict[str, Any]:
+    def _kept(self) -> dict[str, BaseEstimator]:
         return {name: estimator for name, estimator in self._pairs() if estimator != "drop"}
 
-    def _checked_estimators(self) -> dict[str, Any]:
+    def _checked_estimators(self) -> dict[str, BaseEstimator]:
         kept = self._kept()
         if not kept:
             fix = "Give a list of named models, such as [('rf', forest), ('svm', svm)]."
@@ -83,7 +83,7 @@ class Composition(BaseEstimator):  # type: ignore[misc]
                 raise InputError("invalid_estimator", message, "estimators")
         return kept
 
-    def _route(self, params: Mapping[str, Any], is_prefit: bool) -> dict[str, dict[str, Any]]:
+    def _route(self, params: Mapping[str, object], is_prefit: bool) -> dict[str, dict[str, object]]:
         """Each model's keywords for `fit`. Those addressed to it by name have the last word."""
         shared = {key: value for key, value in params.items() if "__" not in key}
         routed = self._share(shared, is_prefit)
@@ -99,7 +99,7 @@ class Composition(BaseEstimator):  # type: ignore[misc]
             routed.get(name, {})[option] = params[key]
         return routed
 
-    def _share(self, params: Mapping[str, Any], is_prefit: bool) -> dict[str, dict[str, Any]]:
+    def _share(self, params: Mapping[str, object], is_prefit: bool) -> dict[str, dict[str, object]]:
         kept = self._kept()
         if get_config()["enable_metadata_routing"] and not is_prefit:
             routed = process_routing(self, "fit", **params)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -33,7 +34,7 @@ class Training:
     X: Any
     labels: NDArray[Any]
     classes: NDArray[Any] | None  # None for a regression
-    params: Mapping[str, Mapping[str, Any]]
+    params: Mapping[str, Mapping[str, object]]
 
     def fit(self, name: str, estimator: Any, rows: Indices | None = None) -> AnyMember:
         X, labels, params = self.X, self.labels, self.params[name]
@@ -108,7 +109,10 @@ def looks_ahead_only(splits: Sequence[Split]) -> bool:
 
 
 def score_out_of_fold(
-    estimators: Mapping[str, Any], training: Training, splits: Sequence[Split], n_jobs: int | None
+    estimators: Mapping[str, BaseEstimator],
+    training: Training,
+    splits: Sequence[Split],
+    n_jobs: int | None,
 ) -> HeldOut:
     """A row that several splits test gets the mean of its scores, and the first one's fold."""
     n_rows = len(training.labels)

@@ -85,7 +85,7 @@ def fit_member(
     X: Any,
     labels: NDArray[Any],
     classes: NDArray[Any] | None,
-    params: Mapping[str, Any],
+    params: Mapping[str, object],
 ) -> AnyMember:
     """Fit a copy of the estimator."""
     fitted = clone(estimator)

@@ -33,7 +33,7 @@ class Regressing(RegressorMixin, BaseCombining):  # type: ignore[misc]
             raise InputError("too_few_rows", f"'y' has {found}. Give more rows.", "y")
         return read_amounts(labels)
 
-    def _problem_options(self) -> dict[str, Any]:
+    def _problem_options(self) -> dict[str, object]:
         return {"problem": "regression"}
 
     def _placeholder(self, labels: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:

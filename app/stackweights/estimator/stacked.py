@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from stackweights.client import Client
@@ -115,7 +116,7 @@ class StackedClassifier(Classifying, Stack):
         with Client(self.url) as own:
             return own.tasks.add(task)
 
-    def _recognise_algorithms(self, estimators: dict[str, Any]) -> dict[str, str]:
+    def _recognise_algorithms(self, estimators: dict[str, BaseEstimator]) -> dict[str, str]:
         found = {name: algorithm_of(estimator) for name, estimator in estimators.items()}
         given = read_by_model(
             Fields({"algorithms": self.algorithms}, ""),
@@ -125,10 +126,12 @@ class StackedClassifier(Classifying, Stack):
         )
         return {name: known for name in found if (known := given.get(name) or found[name])}
 
-    def _prepare(self, estimators: dict[str, Any]) -> None:
+    def _prepare(self, estimators: dict[str, BaseEstimator]) -> None:
         self._algorithms = self._recognise_algorithms(estimators)
 
-    def _describe(self, training: Training, held_out: HeldOut, weights: Floats) -> dict[str, Any]:
+    def _describe(
+        self, training: Training, held_out: HeldOut, weights: Floats
+    ) -> dict[str, object]:
         self.meta_ = describe_task(training.X, training.labels, in_full=bool(self.prior))
         self._accuracies = _accuracies(held_out, training.labels, self.classes_, weights)
         return {"algorithms": self._algorithms, "meta": self.meta_}

@@ -1,9 +1,11 @@
 """From a list of estimators to a fitted stack."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
@@ -76,10 +78,12 @@ class Stack(BaseCombining, Composition):
         self.result_ = result
         return self
 
-    def _prepare(self, estimators: dict[str, Any]) -> None:
+    def _prepare(self, estimators: dict[str, BaseEstimator]) -> None:
         """Check the parameters that only one kind of stack has, before anything is trained."""
 
-    def _describe(self, training: Training, held_out: HeldOut, weights: Floats) -> dict[str, Any]:
+    def _describe(
+        self, training: Training, held_out: HeldOut, weights: Floats
+    ) -> dict[str, object]:
         """Further fields of the combiner's fit."""
         return {}
 
@@ -87,11 +91,13 @@ class Stack(BaseCombining, Composition):
         self,
         held_out: HeldOut,
         labels: NDArray[Any],
-        by_row: dict[str, Any],
-        further: dict[str, Any],
+        by_row: Mapping[str, NDArray[Any] | None],
+        further: Mapping[str, object],
     ) -> FitResult:
         rows = held_out.rows
-        fields = {name: values[rows] for name, values in by_row.items() if values is not None}
+        fields: dict[str, object] = {
+            name: values[rows] for name, values in by_row.items() if values is not None
+        }
         fields |= {
             "folds": held_out.folds,
             "score_types": held_out.score_types,
