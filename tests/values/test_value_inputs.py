@@ -83,6 +83,8 @@ def test_columns_can_name_the_levels():
     ("scores", "labels", "options", "problem", "notice"),
     [
         (X, Y, {}, "regression", None),
+        (X.astype(str).tolist(), Y.astype(str).tolist(), {}, "regression", "problem_implied"),
+        (RNG.random((300, 2)), np.where(Y > 50, "1.5", "0.5"), {}, "classification", None),
         (Q, Y.round(), {"levels": LEVELS}, "quantile", None),
         (X, Y > 50, {"metric": "neg_mean_squared_error"}, "regression", None),
         (PREDICTED_COUNTS, COUNTS, {"metric": "mae"}, "regression", None),
@@ -146,10 +148,13 @@ def test_a_wild_score_in_the_fit_is_named_and_does_not_move_auto(n_models, wild)
     np.testing.assert_allclose(result.combiner.predict(scores), clean, atol=0.02)
 
 
-def test_a_wild_score_at_prediction_leaves_auto_near_the_others():
-    combiner = fit(X[:, :3] / 40, Y / 40).combiner
+@pytest.mark.parametrize("method", METHODS)
+def test_a_wild_score_at_prediction_is_named_and_leaves_auto_near_the_others(method):
+    scores = Y[:, None] + np.random.default_rng(1).normal(size=(300, 3)) * [1, 5, 7]
+    combiner = fit(scores / 40, Y / 40, method=method).combiner
     with pytest.warns(UserWarning, match="'model_0' predicts 1031 at row 0"):
-        assert 1.0 < combiner.predict([[1031, 1.1, 1.3]])[0] < 1.4
+        predicted = combiner.predict([[1031, 1.1, 1.3]])[0]
+    assert method != "auto" or 1.0 < predicted < 1.4
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -183,6 +188,19 @@ def test_crossing_quantiles_are_sorted_and_the_result_never_crosses(method):
 )
 def test_predictions_on_another_scale_are_named_with_the_likely_cause(scores, labels, words):
     assert words in warned(fit(scores, labels))["scale_mismatch"]
+
+
+@pytest.mark.parametrize("fields", [FIT, QUANTILES, FIT | {"scores": X - 50, "labels": Y - 50}])
+def test_a_fold_left_at_zero_is_named_and_taken_as_gaps(fields):
+    fold = np.arange(300) % 5 == 0
+    result = fit(**fields | {"scores": changed(fields["scores"], (fold, 0), 0)}, method="greedy")
+    assert "'best' scores exactly 0 in 60 rows" in warned(result)["empty_scores"]
+    assert result.combiner.weights[0] > 0.25
+
+
+def test_zeros_that_a_model_means_get_no_warning():
+    assert not fit(np.maximum(PREDICTED_COUNTS - 2, 0), COUNTS, problem="regression").warnings
+    assert not fit(np.maximum(X - 45, 0), Y - 45).warnings
 
 
 def test_ordinary_predictions_get_no_warning():

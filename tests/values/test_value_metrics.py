@@ -26,6 +26,7 @@ def score(name, labels=LABELS, predicted=PREDICTED, weights=WEIGHTS, levels=()):
         "mean_absolute_error",
         "r2_score",
         "root_mean_squared_log_error",
+        "mean_squared_log_error",
         "mean_absolute_percentage_error",
         "mean_poisson_deviance",
     ],

@@ -104,6 +104,23 @@ def find_unfilled_column(name: str, column: Floats, is_positive: Mask) -> Fault 
     return Fault(zeros, _never_filled(name, zeros, "though the labels there vary as elsewhere"))
 
 
+def find_unfilled_amounts(name: str, zeros: Mask, column: Floats, labels: Floats) -> Fault | None:
+    """A predicted 0 is real if the labels there are as small as beside the next smallest scores."""
+    rows, others = np.flatnonzero(zeros), np.flatnonzero(~zeros & (column != 0))
+    if len(rows) < _FEWEST_ZEROS or len(rows) > 0.6 * len(column) or len(others) < _FEWEST_ROWS:
+        return None
+    nearest = others[np.argsort(np.abs(column[others]))[: min(len(rows), len(others) // 2)]]
+    own, beside = np.abs(labels[rows]), np.abs(labels[nearest])
+    error = np.sqrt(own.var() / len(own) + beside.var() / len(beside))
+    smallest = abs(column[nearest[0]])
+    is_apart = smallest > 2 * column[others].std() and np.median(own) > smallest / 2
+    # A model that is cut off at 0 has its zeros where the labels are negative.
+    is_cut_off = column.min() == 0 and labels[rows].mean() < 0
+    if is_cut_off or not (is_apart or own.mean() - beside.mean() > 4 * error):
+        return None
+    return Fault(rows, _never_filled(name, rows, "though the labels there are not small"))
+
+
 def _never_filled(name: str, rows: Indices, evidence: str) -> Notice:
     return Notice(
         "empty_scores",

@@ -24,12 +24,14 @@ ByLevel = dict[float, Any]
 
 def read_levels(fields: Fields) -> tuple[float, ...]:
     levels = fields.array("levels")
+    fix = None
     if levels.ndim != 1 or not levels.size or levels.min() <= 0 or levels.max() >= 1:
-        fields.refuse(
-            "levels", "Give a list of numbers above 0 and below 1, such as 0.1, 0.5, 0.9."
-        )
-    if (np.diff(levels) <= 0).any():
-        fields.refuse("levels", "Give each level once, in rising order, as the scores have them.")
+        fix = "Give a list of numbers above 0 and below 1, such as 0.1, 0.5, 0.9."
+    elif (np.diff(levels) <= 0).any():
+        fix = "Give each level once, in rising order, as the scores have them."
+    if fix:
+        path, found = fields.path("levels"), show_all(levels.ravel().tolist()) or "no value"
+        raise InputError("invalid_value", f"«{path}» has {found}. {fix}", path)
     # Seven digits undo single precision.
     return tuple(float(f"{x:.7g}") if x == np.float32(x) else x for x in levels.tolist())
 

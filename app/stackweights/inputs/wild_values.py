@@ -42,10 +42,11 @@ def inspect_values(data: Dataset) -> Iterator[Notice]:
     wild = find_wild_scores(data)
     for j in np.flatnonzero(wild.any(axis=0))[:_MOST_NAMED]:
         rows = np.flatnonzero(wild[:, j])
+        others = f"and as wildly in {len(rows):,} rows in all, " if len(rows) > 1 else ""
         yield Notice(
             "wild_score",
             f"Model {show(data.models[j])} predicts {np.median(data.scores[rows[0], j]):g} at row "
-            f"{data.row_number(rows[0])}, and is as far out on {len(rows)} rows in all; the labels "
+            f"{data.row_number(rows[0])}, {others}but the labels "
             f"run from {data.labels.min():g} to {data.labels.max():g}. Methods auto and median "
             "withstand that. If the value stands for no score, name it in «abstain».",
         )
@@ -106,7 +107,10 @@ def _inspect_scales(data: Dataset) -> Iterator[Notice]:
         if len(labels) >= _FEWEST_ROWS and (cause := _likely_transform(scores, labels)):
             causes.setdefault(cause, []).append(name)
     for cause, names in causes.items():
-        yield Notice("scale_mismatch", f"Model {show_all(names)} {cause}.")
+        yield Notice(
+            "scale_mismatch",
+            f"{'Model' if len(names) == 1 else 'Each of'} {show_all(names)} {cause}.",
+        )
 
 
 def _likely_transform(scores: Floats, labels: Floats) -> str | None:

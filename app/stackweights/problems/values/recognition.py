@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stackweights.core.dataset import Expected, Floats
 from stackweights.core.errors import InputError, Notice
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
-from stackweights.inputs.arrays import has_fractions, to_array
+from stackweights.inputs.arrays import has_fractions, to_array, to_floats
 from stackweights.inputs.by_model import read_model_names
 from stackweights.inputs.classification import read_dataset
 from stackweights.inputs.layouts import LAYOUTS, arrange
@@ -30,17 +31,21 @@ def recognise_regression(fields: Fields) -> Recognition:
     is_for_values = "regression" in owners or getattr(metric, "needs", None) == "values"
     if any(name in fields for name in _OF_CLASSES) or (owners and not is_for_values):
         return Recognition()
-    if _has_columns_of_lists(fields.values["scores"]) or (labels := _numbers(fields)) is None:
+    if _has_columns_of_lists(fields.values["scores"]):
         return Recognition()
-    if is_for_values or has_fractions(labels):
+    given = to_array(fields.values["labels"], "«labels»", "labels")
+    if given.size != len(given) or (labels := _numbers(given.ravel())) is None:
+        return Recognition()
+    # Texts such as "1.5" may be the names of classes.
+    if is_for_values or (given.dtype.kind == "f" and has_fractions(labels)):
         return Recognition(True)
     distinct = np.unique(labels[np.isfinite(labels)])
     if len(distinct) <= 2 or (scores := _one_column_each(fields, len(labels))) is None:
         return Recognition()
-    return _of_whole_numbers(fields, scores, labels, distinct)
+    return _of_possible_classes(fields, scores, labels, distinct)
 
 
-def _of_whole_numbers(
+def _of_possible_classes(
     fields: Fields, scores: Floats, labels: Floats, distinct: Floats
 ) -> Recognition:
     """What can be read as a classification is one."""
@@ -55,7 +60,7 @@ def _of_whole_numbers(
     except InputError as error:
         if are_amounts:
             message = (
-                f"The labels are {len(distinct):,} different whole numbers, and the models predict "
+                f"The labels are {len(distinct):,} different numbers, and the models predict "
                 "on their scale, so this is a regression. Set «problem» to confirm or change that."
             )
             return Recognition(True, (Notice("problem_implied", message),))
@@ -84,10 +89,14 @@ def _has_columns_of_lists(scores: Any) -> bool:
     return depth + len(shape) > 2 and shape[-1:] != (1,)
 
 
-def _numbers(fields: Fields) -> Floats | None:
-    labels = to_array(fields.values["labels"], "«labels»", "labels")
-    is_column = labels.dtype.kind in "iuf" and labels.size == len(labels)
-    return labels.ravel().astype(np.float64) if is_column else None
+def _numbers(column: NDArray[Any] | None) -> Floats | None:
+    """If it is one column of numbers, or of texts that spell them."""
+    if column is None or column.ndim != 1 or column.dtype.kind == "b":
+        return None
+    try:
+        return to_floats(column, "")
+    except InputError:
+        return None
 
 
 def _one_column_each(fields: Fields, n_rows: int) -> Floats | None:
@@ -100,8 +109,8 @@ def _one_column_each(fields: Fields, n_rows: int) -> Floats | None:
         parts = arrange(fields.values["scores"], layout, Expected((), 0, models, n_rows)).parts
     except InputError:
         return None
-    columns = [p for p in parts if p is not None and p.ndim == 1 and p.dtype.kind in "iuf"]
-    return np.column_stack(columns).astype(np.float64) if len(columns) == len(parts) else None
+    columns = [numbers for part in parts if (numbers := _numbers(part)) is not None]
+    return np.column_stack(columns) if len(columns) == len(parts) else None
 
 
 def _miss_narrowly(votes: Floats, labels: Floats) -> bool:
