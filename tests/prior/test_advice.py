@@ -125,6 +125,15 @@ def test_meta_that_nothing_uses_is_warned_of(fields, names, said):
     assert [said in message for message in messages] == ([True] if said else [])
 
 
+def test_the_features_of_unlabelled_rows_are_left_out():
+    scores, labels = two_models(60)
+    features = np.random.default_rng(0).normal(size=(60, 2))
+    known = np.arange(60) % 3 > 0
+    body = {"scores": scores, "labels": np.where(known, labels, np.nan), "features": features}
+    request = parse_request(body | {"missing": "skip"}, Limits())
+    assert request.meta == compute_meta(features[known], labels[known])
+
+
 def test_ensemsp_in_one_call_from_meta_features_or_neither():
     rng = np.random.default_rng(0)
     labels, features = np.arange(80) % 2, rng.normal(size=(80, 3))

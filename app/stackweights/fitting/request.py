@@ -27,6 +27,7 @@ from stackweights.methods.method import Ordering
 from stackweights.metrics.choosing import read_metric
 from stackweights.metrics.metric import Metric
 from stackweights.prior import compute_meta, parse_meta
+from stackweights.prior.meta.extract import describe_dataset
 from stackweights.problems.choosing import method_names, settle_problem
 from stackweights.problems.problem import PROBLEMS, Problem
 
@@ -167,8 +168,9 @@ def _read_orderings(fields: Fields, models: tuple[str, ...]) -> tuple[Ordering, 
 def _read_meta(fields: Fields, data: Dataset) -> dict[str, float]:
     """Features line up with the labels as sent, before any row was skipped."""
     given = parse_meta(fields.values.get("meta"))
-    if "features" not in fields:
+    if "features" not in fields or not data.n_rows:
         return given
-    problem: Any = "classification" if data.target.classes else "regression"
-    labels = fields.values.get("labels")
-    return compute_meta(fields.values["features"], labels, problem=problem) | given
+    if skips(fields) or "abstain" in fields or data.labels.ndim > 1:
+        return describe_dataset(fields.values["features"], data) | given
+    problem = "classification" if data.target.classes else "regression"
+    return compute_meta(fields.values["features"], fields.values["labels"], problem=problem) | given

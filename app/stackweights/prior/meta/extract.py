@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stackweights.core.dataset import Dataset
 from stackweights.core.fields import Fields
 from stackweights.prior.meta import statistics
 from stackweights.prior.meta.encoding import as_points, discretised, principal_axes
@@ -23,6 +24,15 @@ def compute_meta(features: Any, labels: Any, *, problem: str | None = None) -> M
     `problem` is `classification` or `regression`; by default the labels settle it.
     """
     return _describe(take_sample(features, labels, _checked(problem)))
+
+
+def describe_dataset(features: Any, data: Dataset) -> Meta:
+    """Of a fit's labelled rows. Of several labels, the most even one is described."""
+    labels = data.labels
+    if labels.ndim > 1:
+        labels = labels[:, np.abs(labels.mean(axis=0) - 0.5).argmin()]
+    problem: Problem = "classification" if data.target.classes else "regression"
+    return _describe(take_sample(features, labels, problem, data.origins))
 
 
 def compute_meta_pca(features: Any, labels: Any, *, problem: str | None = None) -> Meta:

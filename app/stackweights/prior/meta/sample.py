@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
@@ -43,8 +43,14 @@ class _Table:
     declared_categories: frozenset[int] = frozenset()
 
 
-def take_sample(features: Any, labels: Any, problem: Problem | None) -> Sample:
+def take_sample(
+    features: Any, labels: Any, problem: Problem | None, places: Indices | None = None
+) -> Sample:
+    """`places` says which rows of the table the labels are of, if not of all."""
     table, (codes, targets) = _open(features), read_labels(labels, problem)
+    if places is not None and places.max() < table.n_rows:
+        cells = table.cells
+        table = replace(table, n_rows=len(places), cells=lambda j, rows: cells(j, places[rows]))
     if table.n_rows == 0 or len(table.names) == 0:
         _refuse("'features' is empty. Give at least one row and one column.")
     if table.n_rows != len(codes):
