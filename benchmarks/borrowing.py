@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 import stackweights
+from benchmarks.combiner_prior.sources import fold_networks, fold_of, profile_families
 from benchmarks.harness import (
     geometric_mean,
     load_profile,
@@ -25,6 +27,7 @@ from benchmarks.harness import (
 )
 from stackweights.core.limits import Limits
 from stackweights.fitting.request import parse_request
+from stackweights.prior.combiners import network
 from stackweights.service.operations import fitting
 from stackweights.service.storage.combiners import insert_combiner, save_answer
 from stackweights.service.storage.database import Database
@@ -47,7 +50,7 @@ def segments(profile: dict[str, np.ndarray], rng: np.random.Generator) -> list[n
 
 
 def loss_ratios(profile: dict[str, np.ndarray], seed: int) -> Iterator[tuple[str, float]]:
-    """Over the new fit with no history. Names are hidden, so that no shipped task plays a part."""
+    """Over the new fit without `related`. Names are hidden, so that the corpus plays no part."""
     rng = np.random.default_rng(seed)
     scores, labels = profile["scores"], profile["labels"]
     earlier, new, test = segments(profile, rng)
@@ -61,8 +64,8 @@ def loss_ratios(profile: dict[str, np.ndarray], seed: int) -> Iterator[tuple[str
         given = scores[rows][:, columns], labels[rows]
         return stackweights.fit(*given, models=called, evaluate=False, **target, **fields).combiner
 
-    def loss(columns: np.ndarray, *related: stackweights.Combiner) -> float:
-        combiner = fit(new, columns, names[columns], related=related)
+    def loss(columns: np.ndarray, *related: stackweights.Combiner, prior: bool = True) -> float:
+        combiner = fit(new, columns, names[columns], related=related, prior=prior)
         if is_regression:
             return np.sqrt(
                 np.mean((combiner.predict(scores[test][:, columns]) - labels[test]) ** 2)
@@ -72,7 +75,9 @@ def loss_ratios(profile: dict[str, np.ndarray], seed: int) -> Iterator[tuple[str
 
     every, shuffled = np.arange(n_models), rng.permutation(n_models)
     lender, alone = fit(earlier, every, names), loss(every)
-    yield "the same models", loss(every, lender) / alone
+    helped = loss(every, lender)
+    yield "the same models, over prior: false", helped / loss(every, prior=False)
+    yield "the same models", helped / alone
     mislabelled = lender.to_dict() | {"models": names[shuffled].tolist()}
     yield "the earlier fit's models shuffled", loss(every, mislabelled) / alone
     some = np.sort(shuffled[: 2 * n_models // 3])
@@ -144,7 +149,9 @@ def main() -> None:
     parts = ["classification", "regression", "leak", "speed"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--every", type=int, default=1, help="take every nth profile")
+    parser.add_argument("--cache", type=Path, required=True, help="as for combiner_prior.measure")
     arguments = parser.parse_args()
+    networks, families = fold_networks(arguments.cache), profile_families()
     data, step = arguments.data, arguments.every
     regressions = sorted(path.stem for path in (data / "regression_profiles").glob("*.npz"))
     for problem, load, names in (
@@ -154,13 +161,15 @@ def main() -> None:
         if problem in arguments.only:
             ratios = defaultdict(list)
             for seed, name in enumerate(names[::step]):
-                for case, ratio in loss_ratios(load(data, name), seed):
-                    ratios[case].append(ratio)
+                unseen = networks[fold_of(families.get(name, name), len(networks))]
+                with patch.object(network, "shipped_network", return_value=unseen):
+                    for case, ratio in loss_ratios(load(data, name), seed):
+                        ratios[case].append(ratio)
             rows = (
                 [case, str(len(found)), f"{geometric_mean(found):.3f}", f"{max(found):.2f}"]
                 for case, found in ratios.items()
             )
-            print_table([problem, "sets", "loss over no history", "worst"], rows)
+            print_table([problem, "sets", "loss over no related fit", "worst"], rows)
     if "leak" in arguments.only:
         each = (optimism(load_profile(data, name), 0) for name in profile_names(data)[::step])
         points = [one for one in each if one is not None]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -100,7 +101,7 @@ def test_the_strengths_of_a_fold_come_from_its_own_rows():
     scores, labels = two_models(4_000, 0.35, 0.2)
     scores["knn"][2_000:], scores["lda"][2_000:] = scores["lda"][:2_000], scores["knn"][:2_000]
     request = parse_request({"scores": scores, "labels": labels}, Limits())
-    found = seek_guidance(request, None)
+    found = replace(seek_guidance(request, None), informs=False)
     first, second, whole = (
         guided(Spy(), found).fit(request.data.take(rows), FitContext(request.metric))["knn"]
         for rows in (slice(2_000), slice(2_000, None), slice(None))

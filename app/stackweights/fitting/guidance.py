@@ -11,7 +11,8 @@ from stackweights.fitting.request import FitRequest
 from stackweights.methods.method import FitContext, Fitted, Method, Ordering
 from stackweights.prior import Advice, Prior, Task, advise, shipped_prior
 from stackweights.prior.advice import Observation, Reviser
-from stackweights.prior.meta.names import Meta, Problem
+from stackweights.prior.combiners.informed import Informed
+from stackweights.prior.meta.names import PROBLEMS, Meta, Problem
 
 _OBSERVED_CELLS = 200_000
 
@@ -30,6 +31,7 @@ class _Observant:
 
 
 def guided(method: Method, advice: Advice) -> Method:
+    method = Informed(method) if advice.informs else method
     return _Observant(method, advice.reviser) if advice.reviser else method
 
 
@@ -51,6 +53,8 @@ def seek_guidance(
         why_unused = "the similarity is 'uniform'"
         if advice.report is None:
             why_unused = "no past task compares two of these models. Name their «algorithms»"
+    is_asked = options.prior and request.orderings is None and method.name == "auto"
+    advice = replace(advice, informs=is_asked and request.problem.name in PROBLEMS)
     is_used = advice.report is not None and advice.report["similarity"]["name"] != "uniform"
     if is_used or not request.meta or options.name or options.learn:  # history keeps it
         return advice

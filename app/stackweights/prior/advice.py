@@ -83,6 +83,7 @@ class Advice:
     report: PriorReport | None = None  # None when the history compares no two of the models
     warnings: tuple[Notice, ...] = ()
     reviser: Reviser | None = None
+    informs: bool = False  # whether the prior over combiners may take part
 
 
 def advise(

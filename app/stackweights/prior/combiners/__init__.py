@@ -1,0 +1,1 @@
+"""The prior over combiners: what past tasks taught about fitting on few rows."""

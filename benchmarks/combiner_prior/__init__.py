@@ -1,0 +1,1 @@
+"""The training and the measurement of the prior over combiners."""
