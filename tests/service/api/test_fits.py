@@ -70,7 +70,9 @@ def stored(server):
 def test_every_form_of_request_gives_the_library_s_combiner(server, expected, form):
     response = server.client.post("/fit-weights", **FORMS[form])
     assert response.status_code == 200, response.text
-    assert response.json()["combiner"] == expected.to_dict()
+    combiner = response.json()["combiner"]
+    assert combiner.pop("layout", None) == FORMS[form].get("json", {}).get("layout")
+    assert combiner == expected.to_dict()
 
 
 def test_uploaded_files_fit_and_predict(server, expected):

@@ -78,7 +78,8 @@ def preview(submission: Submission, limits: Limits) -> Reading:
             task, warnings = _task_of(request), upload.warnings_with(request.warnings)
         except InputError as refusal:
             error = refusal
-    return Reading(_files_of(found), task, _messages(warnings), error and _messages([error])[0])
+    why_not = None if error is None else _messages([error])[0]
+    return Reading(_files_of(found), task, _messages(warnings), why_not)
 
 
 def predict_table(submission: Submission, loaded: Loaded, limits: Limits) -> PredictionTable:
