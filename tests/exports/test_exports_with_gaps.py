@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import stackweights
@@ -86,3 +87,28 @@ def test_a_file_is_saved_in_the_format_that_its_ending_names(tmp_path, ending):
     assert (tmp_path / f"combiner{ending.upper()}").read_bytes() == export_combiner(
         combiner, format
     )
+
+
+@pytest.mark.parametrize("abstain", [-999, 0, "n/a"])
+@pytest.mark.parametrize("problem", ["regression", "classification"])
+def test_the_value_that_abstained_in_the_fit_is_a_gap(problem, abstain, capfd):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=200)
+    scores = with_gaps(truth[:, None, None] + rng.normal(size=(200, 3, 1)), 0.3)[:, :, 0]
+    marked = np.where(np.isnan(scores), abstain, scores.astype(object))
+    labels = truth if problem == "regression" else np.where(truth > 0, "up", "down")
+    combiner = stackweights.fit(marked, labels, abstain=abstain, evaluate=False).combiner
+    function = "predict" if problem == "regression" else "predict_proba"
+    found = [runtimes.load_python(export_combiner(combiner, "python"))[function](marked)]
+    if abstain != "n/a":
+        columns = dict(zip(combiner.models, marked.T.tolist(), strict=True))
+        rows = runtimes.query_sqlite(export_combiner(combiner, "sql"), columns)[1]
+        found.append([row[1] if problem == "regression" else row[2:] for row in rows])
+        if problem == "classification":
+            halves = np.stack([-scores / 2, scores / 2], axis=2)
+            marked = np.where(np.isnan(halves), abstain, halves)
+        session = onnxruntime.InferenceSession(export_combiner(combiner, "onnx"))
+        found.append(session.run(None, {"scores": marked.astype(float)})[-1])
+    for theirs in found:
+        np.testing.assert_allclose(theirs, getattr(combiner, function)(scores), atol=1e-9)
+    assert "onnxruntime" not in capfd.readouterr().err

@@ -143,7 +143,7 @@ def test_bad_input_is_refused_with_its_cause(scores, labels, options, words):
 def test_a_wild_score_in_the_fit_is_named_and_does_not_move_auto(n_models, wild):
     scores, labels = X[:, :n_models] / 40, Y / 40
     result = fit(changed(scores, (17, 0), wild), labels, models=MODELS[:n_models])
-    assert f"'best' predicts {wild:g} at row 17" in warned(result)["wild_score"]
+    assert f"'best' predicts {wild:g} at row 17" in warned(result)["wild_scores"]
     clean = fit(scores, labels).combiner.predict(scores)
     np.testing.assert_allclose(result.combiner.predict(scores), clean, atol=0.02)
 

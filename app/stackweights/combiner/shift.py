@@ -130,7 +130,7 @@ def _wild_alone(
             wild &= scores.present[:, j]
         for row in np.flatnonzero(wild)[:1]:
             yield Notice(
-                "wild_score",
+                "wild_scores",
                 f"Model {show(name)} predicts {values[row]:g} at row {row}, but mostly gave "
                 f"{summary.low:g} to {summary.high:g} at the fit. Check that model.",
             )

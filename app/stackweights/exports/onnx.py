@@ -49,7 +49,10 @@ def to_onnx(recipe: Recipe) -> bytes:
         outputs.insert(0, _write_labels(writer, written[program.decided], recipe))
     shape: list[str | int] = ["rows", len(recipe.models), *([] if takes_flat else last_axis)]
     scores = _describe("scores", TensorProto.DOUBLE, shape)
-    graph = helper.make_graph(writer.nodes, "combiner", [scores], outputs, writer.tensors)
+    # ONNX Runtime warns of a tensor that no node reads.
+    read = {name for node in writer.nodes for name in node.input}
+    tensors = [tensor for tensor in writer.tensors if tensor.name in read]
+    graph = helper.make_graph(writer.nodes, "combiner", [scores], outputs, tensors)
     model = helper.make_model(
         graph,
         producer_name="stackweights",

@@ -29,9 +29,10 @@ def write_program(recipe: Recipe) -> Program:
     scores = Node("scores", (), (len(used), target.width), name="scores")
     types = [recipe.score_types[j] for j in used]
     totals, complete = scores.reduce("sum", CLASSES), None
+    has_score = _has_score(scores, totals, abstaining_number(recipe))
     scores = _with_numbers_as_margins(scores, [recipe.models[j] for j in used], target)
     if recipe.skips and recipe.gaps is not None:
-        present = where(_is_finite(totals), 1, 0).named("present")
+        present = has_score.named("present")
         neutral = constant(neutral_scores(types, target)[:, None], "neutral")
         known = where(present >= 1, scores, neutral).named("known")
         given = GivenScores(known, used, types, present, present)
@@ -43,6 +44,19 @@ def write_program(recipe: Recipe) -> Program:
         return Program(used, values.named("predictions"), None, complete)
     decided = recipe.decision.graph(ranked.named("class_scores"), values, target)
     return Program(used, values.named("probabilities"), decided.named("predicted"), complete)
+
+
+def abstaining_number(recipe: Recipe) -> float | None:
+    abstain = recipe.abstain if recipe.skips else None
+    return None if abstain is None or isinstance(abstain, str | bool) else float(abstain)
+
+
+def _has_score(scores: Node, totals: Node, abstain: float | None) -> Node:
+    """[row, M, 1] of 1 and 0. A model abstains with all its scores for the row."""
+    if abstain is None:
+        return where(_is_finite(totals), 1, 0)
+    distance = maximum(scores - abstain, constant(abstain) - scores).reduce("sum", CLASSES)
+    return where(_is_finite(totals), where(constant(0.0) >= distance, 0, 1), 0)
 
 
 def _with_numbers_as_margins(scores: Node, models: list[str], target: Target) -> Node:

@@ -29,7 +29,7 @@ def to_python(recipe: Recipe) -> bytes:
     """Names reach the module only as `repr` writes them, never in its comments or identifiers."""
     program, target = write_program(recipe), recipe.target
     source = "python_module.txt" if target.has_one_label else "python_values.txt"
-    template = Template((files(__package__) / source).read_text(encoding="utf-8"))
+    template = Template(_text_of(source))
     constants, statements = _write_lines(program)
     read = [recipe.models[j] for j in program.used]
     module = template.substitute(
@@ -43,8 +43,13 @@ def to_python(recipe: Recipe) -> bytes:
         statements="\n    ".join(statements),
         functions=_OF_LABELS if target.classes else _OF_NUMBERS,
         outputs=_outputs(target),
+        reading=_text_of("python_reading.txt"),
     )
     return module.encode()
+
+
+def _text_of(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8")
 
 
 def _outputs(target: Target) -> str:

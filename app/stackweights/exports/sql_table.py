@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stackweights.core.dataset import Indices, Label
 from stackweights.exports import sql_terms
+from stackweights.exports.program import abstaining_number
 from stackweights.exports.sql_terms import Expression, Term
 from stackweights.formulas.linear import LinearFormula
 from stackweights.formulas.recipe import Recipe
@@ -58,6 +59,7 @@ class ScoreTable:
 def lay_out_table(recipe: Recipe, used: Indices) -> ScoreTable:
     widths = [1 if _needs_one_score(recipe, j) else recipe.target.width for j in used]
     holds_arrays = sum(widths) > _MOST_SCORE_COLUMNS and recipe.target.width > 1
+    abstain = abstaining_number(recipe)
     noun = "class" if recipe.classes else "level"
     identifiers, sources, legend, rows = Identifiers("id"), [], [], []
 
@@ -85,6 +87,9 @@ def lay_out_table(recipe: Recipe, used: Indices) -> ScoreTable:
             given = column(
                 model, f"{what} class {quote(spell(recipe.classes[recipe.target.positive]))}"
             )
+            # The other class's score would hide an abstention. Here, a vote of 0 or 1 is none.
+            if abstain is not None and not (kind == "vote" and abstain in (0, 1)):
+                given = Expression("NULLIF({}, {})", (given, abstain))
             row = _both_classes(given, kind, recipe.target.positive)
         else:
             row = [

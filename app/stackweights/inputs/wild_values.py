@@ -44,7 +44,7 @@ def inspect_values(data: Dataset) -> Iterator[Notice]:
         rows = np.flatnonzero(wild[:, j])
         others = f"and as wildly in {len(rows):,} rows in all, " if len(rows) > 1 else ""
         yield Notice(
-            "wild_score",
+            "wild_scores",
             f"Model {show(data.models[j])} predicts {np.median(data.scores[rows[0], j]):g} at row "
             f"{data.row_number(rows[0])}, {others}but the labels "
             f"run from {data.labels.min():g} to {data.labels.max():g}. Methods auto and median "
@@ -75,7 +75,7 @@ def inspect_disagreement(scores: Scores, models: Sequence[str]) -> Iterator[Noti
             firsts.setdefault(j, ((rows.start or 0) + row, values[row, j, 0], centre[row, 0]))
     for j, (row, value, middle) in list(firsts.items())[:_MOST_NAMED]:
         yield Notice(
-            "wild_score",
+            "wild_scores",
             f"Model {show(models[j])} predicts {value:g} at row {row}, where the models' median "
             f"is {middle:g}. Check that model, or leave it out with «missing» skip.",
         )
