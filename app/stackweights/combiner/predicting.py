@@ -21,7 +21,6 @@ from stackweights.inputs.row_fields import check_indexes_agree
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Answer
 
-_MANY_MODELS = 32
 PREDICT_FIELDS = ("scores", "threshold", "layout", "missing", "abstain", "coverage")
 
 
@@ -89,7 +88,7 @@ def predict_checked(recipe: Recipe, scores: Scores) -> Prediction:
 def _without_unused_models(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fields]:
     """Where most of a large pool goes unread, so that it costs no time and meets no limit."""
     scores, n_models = fields.values["scores"], len(recipe.models)
-    if n_models < _MANY_MODELS or 2 * np.count_nonzero(recipe.consulted) > n_models:
+    if not recipe.reads_few:
         return recipe, fields
     narrow, columns = recipe.narrowed
     if isinstance(scores, Mapping) or named_columns(scores) is not None:

@@ -52,8 +52,9 @@ class Scores:
 
     def keeping(self, present: Mask, target: Target) -> "Scores":
         """With gaps wherever [n, M] `present` is false."""
-        neutral = neutral_scores(self.types, target)[:, None]
-        return Scores(np.where(present[:, :, None], self.values, neutral), self.types, present)
+        values, (rows, models) = self.values.copy("K"), np.nonzero(~present)
+        values[rows, models] = neutral_scores(self.types, target)[models, None]
+        return Scores(values, self.types, present)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _Item = TypeVar("_Item")
@@ -17,6 +18,7 @@ _Result = TypeVar("_Result")
 
 # Smaller problems spend their time in the interpreter, where threads only queue for its lock.
 _CELLS_WORTH_THREADS = 100_000
+_KEPT_BYTES = 48 << 20
 
 _budget: ContextVar[Callable[[], int] | None] = ContextVar("thread_budget", default=None)
 
@@ -49,6 +51,15 @@ def _blas_libraries(_scipy_is_loaded: bool) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives freed memory back to the system, which costs a small fit a third of its time.
+
+    Once a large block has been freed, it keeps up to twice that much: see mallopt(3).
+    """
+    np.empty(_KEPT_BYTES // 2, np.uint8)
+
+
 _running_fits = _RunningFits()
 
 
@@ -68,6 +79,7 @@ def _fair_share() -> int:
 @contextmanager
 def thread_budget(threads: Callable[[], int] | None = None) -> Iterator[None]:
     """Run one fit. `threads` is asked anew for every batch of folds, so it can follow the load."""
+    _keep_freed_memory()
     token = _budget.set(threads or _fair_share)
     try:
         with _running_fits:

@@ -8,17 +8,21 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices
 from stackweights.core.parallel import map_folds
+from stackweights.core.probabilities import quick_order
 from stackweights.core.target import Prediction
 from stackweights.evaluation.assessment import Assessor
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import CurvePoint
 from stackweights.evaluation.validation import Fold
 from stackweights.formulas.gaps import Gaps
-from stackweights.methods.method import Selection, SelectionStep
+from stackweights.formulas.recipe import Recipe
+from stackweights.methods.method import Fitted, Selection, SelectionStep
 from stackweights.metrics.metric import Metric
 
-_SAMPLE_CELLS = 400_000
-_FEWEST_SAMPLE_ROWS = 2_000
+_TRAINING_CELLS = 4_000_000
+_PREDICTED_CELLS = 6_000_000
+_FEWEST_ROWS = 1_000
+_FEWEST_REFIT_ROWS = 20_000
 _MOST_REMOVED_MODELS = 30
 _CURVE_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30)
 
@@ -32,16 +36,19 @@ def losses_without(
     the combiner does not use lose 0; past the most important few, none is reported.
     """
     ranked = np.argsort(-importance, kind="stable")[:_MOST_REMOVED_MODELS]
-    models, tests = [int(j) for j in ranked if importance[j] > 0], _sampled_tests(data, folds)
+    models = [int(j) for j in ranked if importance[j] > 0]
+    recipes = [_ready_for_gaps(fold.fitted, gaps, data) for fold in folds]
+    n_read = max(len(columns) for _, columns in recipes)
+    tests = _sampled_tests(data, folds, (1 + len(models)) * n_read)
 
     def predict(index: int) -> list[Prediction]:
-        test, fitted = data.take(tests[index]), folds[index].fitted
-        own = gaps if fitted.gaps is None else replace(fitted.gaps, doubts=gaps.doubts)
-        recipe = replace(fitted, gaps=own).recipe(data)
-        present = np.ones(test.scores.shape[:2], bool) if test.present is None else test.present
-        others = (present & (np.arange(data.n_models) != j) for j in models)
-        without = (recipe.predict(test.given.keeping(kept, data.target)) for kept in others)
-        return [recipe.predict(test.given), *without]
+        recipe, columns = recipes[index]
+        given = data.given.take(tests[index]).select(columns)
+        given = replace(given, values=np.asarray(given.values, order=quick_order(given.values)))
+        present = np.ones(given.values.shape[:2], bool) if given.present is None else given.present
+        others = (present & (columns != j) for j in models)
+        without = (recipe.predict(given.keeping(kept, data.target)) for kept in others)
+        return [recipe.predict(given), *without]
 
     by_fold = map_folds(predict, range(len(folds)), cells=data.scores.size)
     full, *reduced = _score_variants(data, tests, by_fold, metric)
@@ -50,6 +57,13 @@ def losses_without(
     return unused | {
         j: sign * (full - score) + 0.0 for j, score in zip(models, reduced, strict=True)
     }
+
+
+def _ready_for_gaps(fitted: Fitted, final: Gaps, data: Dataset) -> tuple[Recipe, Indices]:
+    """A fold's combiner over the models that it reads, and where those are."""
+    gaps = final if fitted.gaps is None else replace(fitted.gaps, doubts=final.doubts)
+    recipe = replace(fitted.recipe(data), gaps=gaps, skips=True)
+    return recipe.narrowed if recipe.reads_few else (recipe, np.arange(data.n_models))
 
 
 def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[CurvePoint]:
@@ -61,7 +75,10 @@ def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[
     candidates = np.array(learner.candidates)
     costs = learner.budget.costs[candidates]
     sizes = _curve_sizes(len(candidates), learner)
-    tests = _sampled_tests(data, folds)
+    tests = _sampled_tests(data, folds, sum(sizes))
+    # The stand-in reads only a sample anyway, and taking all the rows would copy them.
+    fewest_rows = _FEWEST_REFIT_ROWS if learner.budget.is_limited else _FEWEST_ROWS
+    train_rows = max(fewest_rows, _TRAINING_CELLS // _cells(data, data.n_models))
     per_cost = bool(np.isfinite(learner.budget.max_cost))
 
     def select(rows: Dataset) -> tuple[Selection, list[SelectionStep]]:
@@ -70,7 +87,7 @@ def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[
         return selection, [steps[size - 1] for size in sizes]
 
     def predict(index: int) -> list[Prediction]:
-        train = data.take(_spread(folds[index].split.train, _sample_size(data, 10)))
+        train = data.take(_spread(folds[index].split.train, train_rows))
         test = data.take(tests[index])
         selection, steps = select(train)
         found = []
@@ -90,7 +107,9 @@ def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[
             "cost": float(costs[list(step.columns)].sum()),
             "score": score,
         }
-        for step, score in zip(select(data.thinned(10 * _SAMPLE_CELLS))[1], scores, strict=True)
+        for step, score in zip(
+            select(data.thinned(_TRAINING_CELLS, _FEWEST_ROWS))[1], scores, strict=True
+        )
     ]
 
 
@@ -99,10 +118,9 @@ def _curve_sizes(n_models: int, learner: Learner) -> list[int]:
     return sorted(size for size in {*_CURVE_SIZES, *marked} if size <= n_models)
 
 
-def _sample_size(data: Dataset, multiple: int = 1) -> int:
+def _cells(data: Dataset, n_models: int) -> int:
     # Each row of numbers says more than a row of classes does, and takes longer to predict.
-    width = max(2 if data.target.classes else 10, data.target.width)
-    return multiple * max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // (data.n_models * width))
+    return n_models * max(2 if data.target.classes else 10, data.target.width)
 
 
 def _spread(rows: Indices, most: int) -> Indices:
@@ -112,8 +130,10 @@ def _spread(rows: Indices, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def _sampled_tests(data: Dataset, folds: Sequence[Fold]) -> list[Indices]:
-    return [_spread(fold.split.test, _sample_size(data, 5) // len(folds)) for fold in folds]
+def _sampled_tests(data: Dataset, folds: Sequence[Fold], n_read: int) -> list[Indices]:
+    """So many rows that reading `n_read` models on each costs about one pass over large data."""
+    rows = max(_FEWEST_ROWS, max(_PREDICTED_CELLS, data.scores.size) // _cells(data, n_read))
+    return [_spread(fold.split.test, rows // len(folds)) for fold in folds]
 
 
 def _score_variants(

@@ -5,22 +5,24 @@ from dataclasses import dataclass, replace
 from dataclasses import fields as fields_of
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
-from stackweights.core.probabilities import softmax, to_probabilities
+from stackweights.core.probabilities import softmax, to_probabilities, weighted_sum
 from stackweights.core.scaling import Scaling, read_bounded
 from stackweights.core.target import Target
 from stackweights.formulas.formula import FORMULAS, Formula
-from stackweights.formulas.graph import CLASSES, SAFE_EXPONENT, Node, constant, log, where
+from stackweights.formulas.graph import CLASSES, Node, constant, log, where
 from stackweights.formulas.graph_scores import GivenScores, softmax_of
 from stackweights.formulas.terms import AbsenceTerm, LinearTerm, LogTerm, Term, VoteTerm
 
 _POOLS: Mapping[str, type[Term]] = {"linear_pool": LinearTerm, "log_pool": LogTerm}
 _TERMS: Mapping[str, type[Term]] = {**_POOLS, "votes": VoteTerm, "absence": AbsenceTerm}
+_Value = TypeVar("_Value")
+_Pools = dict[tuple[bytes, bytes, float], _Value]  # by `LinearTerm.pool_key`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +36,26 @@ class Component:
     votes: VoteTerm | None = None
     absence: AbsenceTerm | None = None
 
-    @property
+    @cached_property
     def terms(self) -> dict[str, Term]:
         return {name: term for name in _TERMS if (term := getattr(self, name)) is not None}
 
+    def logits(self, probabilities: Floats, scores: Scores, pools: _Pools[Floats]) -> Floats:
+        """[n, N], or [N] with no term. Components that share a linear pool share `pools`."""
+        logits = self.offsets
+        for term in self.terms.values():
+            if not isinstance(term, LinearTerm):
+                logits = term.apply(probabilities, scores) + logits
+                continue
+            if term.pool_key not in pools:
+                pools[term.pool_key] = term.log_of_pool(probabilities, scores.usable)
+            logits = term.power * pools[term.pool_key] + logits
+        return logits
+
     def apply(self, probabilities: Floats, scores: Scores) -> Floats:
         """[n, N] from the [n, M, N] probabilities that were made from `scores`."""
-        logits = np.tile(self.offsets, (len(probabilities), 1))
-        for term in self.terms.values():
-            logits += term.apply(probabilities, scores)
-        return softmax(logits)
+        shares = softmax(self.logits(probabilities, scores, {}))
+        return np.broadcast_to(shares, (len(scores), len(self.offsets)))
 
     def widen(self, columns: Indices, n_models: int) -> Self:
         return replace(
@@ -85,9 +97,16 @@ class BlendFormula(Formula):
 
     def apply(self, scores: Scores) -> tuple[Floats, Floats]:
         each = to_probabilities(scores.values, scores.types, self.scaling)
-        parts = (part.share * part.apply(each, scores) for part in self.components)
-        blended = reduce(add, parts)
+        pools: _Pools[Floats] = {}
+        logits = np.empty_like(each, shape=(len(each), len(self.components), each.shape[2]))
+        for c, part in enumerate(self.components):
+            logits[:, c] = part.logits(each, scores, pools)
+        blended = weighted_sum(self._shares, softmax(logits))
         return blended, blended
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.array([part.share for part in self.components])
 
     def graph(self, given: GivenScores) -> tuple[Node, Node]:
         terms = _BlendTerms(given, given.as_probabilities(self.scaling))
@@ -174,7 +193,7 @@ class _BlendTerms:
     def __init__(self, given: GivenScores, each: Node) -> None:
         self._given, self._each = given, each
         self._logs: dict[float, Node] = {}
-        self._pools: dict[tuple[bytes, bytes, float], Node] = {}
+        self._pools: _Pools[Node] = {}
 
     def write(self, term: Term) -> Node:
         if isinstance(term, VoteTerm):
@@ -185,7 +204,7 @@ class _BlendTerms:
             return self._given.weigh(constant(1.0) - self._given.present, term.weights)
         if isinstance(term, LogTerm):
             return self._given.weigh(self._log(term.floor), term.weights)
-        key = (term.weights.tobytes(), term.exponents.tobytes(), term.floor)
+        key = term.pool_key
         if key not in self._pools:
             each, usable = self._sharpen(term), self._given.usable
             pooled = self._given.weigh(each if usable is None else each * usable, term.weights)
@@ -204,8 +223,7 @@ class _BlendTerms:
         return self._logs.setdefault(floor, log(self._each + floor).named("logs"))
 
     def _sharpen(self, term: LinearTerm) -> Node:
-        if (term.exponents == 1).all():
+        if term.is_plain:
             return (self._each + term.floor) / (1 + term.floor * self._each.shape[1])
         logits = self._log(term.floor) * self._given.by_model(term.exponents, "exponents")
-        reach = np.abs(term.exponents).max() * max(-np.log(term.floor), np.log1p(term.floor))
-        return softmax_of(logits, shift=reach > SAFE_EXPONENT).named("sharpened")
+        return softmax_of(logits, shift=term.may_overflow).named("sharpened")

@@ -12,7 +12,7 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask, Scores, row_blocks
 from stackweights.core.fields import Fields
-from stackweights.core.probabilities import class_sum, normalise, softmax
+from stackweights.core.probabilities import class_sum, normalise, quick_order, softmax, weighted_sum
 from stackweights.core.scaling import read_bounded
 from stackweights.formulas.graph import CLASSES, MODELS, Node, constant, log, maximum, where
 from stackweights.formulas.graph_scores import GivenScores, shares_of, softmax_of
@@ -35,35 +35,41 @@ class Filling:
     def fill(self, scores: Scores) -> Scores:
         if scores.present is None:
             return scores
-        values, filled = scores.values.copy(), np.zeros(len(scores.types), dtype=bool)
+        values, filled = scores.values.copy("K"), np.zeros(len(scores.types), dtype=bool)
         filled[self.columns] = True
         own = scores.select(self.columns)
         assert own.present is not None
-        with_gaps = np.flatnonzero(~own.present.all(axis=1))
-        for block in row_blocks(own.values[: len(with_gaps)]):
-            rows = with_gaps[block]
-            part = own.take(rows)
-            kept = own.present[rows, :, None]
-            values[np.ix_(rows, self.columns)] = np.where(kept, part.values, self._estimate(part))
+        for block in row_blocks(own.values):
+            part = own.take(block)
+            rows, models = np.nonzero(~own.present[block])
+            if len(rows):
+                values[block][rows, self.columns[models]] = self._estimate(part, rows, models)
         return Scores(values, scores.types, scores.present, filled)
 
-    def _estimate(self, scores: Scores) -> Floats:
+    def _estimate(self, scores: Scores, rows: Indices, models: Indices) -> Floats:
+        """[G, N] for the gaps at these [G] rows and models."""
         assert scores.present is not None
-        present, scaled = scores.present.astype(np.float64), self.loadings / self.noise[:, None]
-        deviations = (centred_logs(scores, self.floor) - self.means) * present[:, :, None]
-        pairs = (scaled[:, :, None] * self.loadings[:, None]).reshape(len(scaled), -1)
-        precision = (present @ pairs).reshape(len(present), *[scaled.shape[1]] * 2)
-        factors = _solve(
-            [
-                list(row)
-                for row in (precision + np.eye(scaled.shape[1])).transpose(1, 2, 0)[..., None]
-            ],
-            list((scaled.T @ deviations).swapaxes(0, 1)),
-        )
-        logs = self.means + self.loadings @ np.stack(factors, axis=1)
-        padded = softmax(logs) * (1 + logs.shape[2] * self.floor)
-        shares = normalise(np.maximum(padded - self.floor, 0)) * _full_scores(scores.types)
-        return np.where(_is_margin(scores.types), logs, shares)
+        scaled = self.loadings / self.noise[:, None]
+        deviations = centred_logs(scores, self.floor)
+        deviations -= self.means
+        deviations[rows, models] = 0
+        # Rows with the same gaps, as when a model is down, share one system.
+        is_alike = (scores.present == scores.present[0]).all()
+        present = scores.present[:1] if is_alike else scores.present
+        pairs = scaled[:, :, None] * self.loadings[:, None]
+        precision = np.tensordot(present, pairs, 1) + np.eye(scaled.shape[1])
+        if is_alike:
+            absent = self.loadings[~present[0]]
+            slopes = absent @ np.linalg.solve(precision[0], scaled.T)
+            moves = np.stack([weighted_sum(one, deviations) for one in slopes], axis=1)
+        else:
+            matrix = [list(row) for row in precision.transpose(1, 2, 0)[..., None]]
+            factors = _solve(matrix, [weighted_sum(one, deviations) for one in scaled.T])
+            moves = np.einsum("gr,rgk->gk", self.loadings[models], np.array(factors)[:, rows])
+        logs = self.means[models] + moves.reshape(len(rows), -1)
+        padded = softmax(logs) * (1 + logs.shape[1] * self.floor)
+        shares = normalise(np.maximum(padded - self.floor, 0)) * _full_scores(scores.types)[models]
+        return np.where(_is_margin(scores.types)[models], logs, shares)
 
     def graph(self, given: GivenScores) -> GivenScores:
         """`fill` for the exports."""
@@ -142,12 +148,13 @@ class Filling:
 
 def centred_logs(scores: Scores, floor: float) -> Floats:
     """[n, M, N] log probabilities, or margins as they are, less their mean over the classes."""
-    is_margin = _is_margin(scores.types)
-    logs = scores.values
-    if not is_margin.all():
-        logs = np.log(normalise(np.maximum(scores.values, 0)) + floor)
-        logs[:, is_margin[:, 0]] = scores.values[:, is_margin[:, 0]]
-    return np.asarray(logs - class_sum(logs) / logs.shape[2])
+    logs = normalise(np.maximum(scores.values, 0, order=quick_order(scores.values)))
+    logs += floor
+    np.log(logs, out=logs)
+    margins = _is_margin(scores.types)[:, 0]
+    logs[:, margins] = scores.values[:, margins]
+    logs -= class_sum(logs) / logs.shape[2]
+    return logs
 
 
 def _is_margin(types: Sequence[str]) -> Mask:

@@ -69,9 +69,9 @@ def apply_in_blocks(formula: Formula, scores: Scores) -> tuple[Floats, Floats]:
     blocks = list(row_blocks(scores.values))
     if len(blocks) <= 1:
         return formula.apply(scores)
-    ranked, values = (
-        np.empty((len(scores), a.shape[1])) for a in formula.apply(scores.take(slice(1)))
-    )
+    first, second = formula.apply(scores.take(slice(1)))
+    values = np.empty((len(scores), second.shape[1]))
+    ranked = values if first is second else np.empty((len(scores), first.shape[1]))
     for rows in blocks:
         ranked[rows], values[rows] = formula.apply(scores.take(rows))
     return ranked, values

@@ -46,6 +46,8 @@ class Gaps:
             tempered = softmax(np.log(values + TEMPERING_FLOOR) / (1 + doubt))
             values = np.where(doubt > 0, tempered, values)
         unscored = self.unscored(formula, scores.present)[:, None]
+        if not unscored.any():
+            return ranked, values
         if ranked.shape == values.shape:
             ranked = np.where(unscored, self.base_rate, ranked)
         return ranked, np.where(unscored, self.base_rate, values)

@@ -7,7 +7,7 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
-from stackweights.core.probabilities import softmax
+from stackweights.core.probabilities import softmax, weighted_sum
 from stackweights.core.target import Target
 from stackweights.formulas.calibration import (
     Calibration,
@@ -37,11 +37,13 @@ class LinearFormula(Formula):
     def class_scores(self, scores: Floats) -> Floats:
         """[n, N]"""
         if self.weights.ndim == 3:
+            if scores.strides[0] == scores.itemsize:
+                return np.tensordot(self.weights, scores.T, ([2, 1], [0, 1])).T
             flat = self.weights.reshape(len(self.weights), -1)
             return np.asarray(scores.reshape(len(scores), flat.shape[1]) @ flat.T)
         if self.weights.ndim == 2:
             return np.asarray(np.einsum("njk,jk->nk", scores, self.weights))
-        return np.asarray(self.weights @ scores)
+        return weighted_sum(self.weights, scores)
 
     def apply(self, scores: Scores) -> tuple[Floats, Floats]:
         class_scores = self.class_scores(scores.values)

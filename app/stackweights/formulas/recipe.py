@@ -12,6 +12,8 @@ from stackweights.formulas.decision import Decision
 from stackweights.formulas.formula import Formula, apply_in_blocks
 from stackweights.formulas.gaps import Gaps
 
+_MANY_MODELS = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
@@ -67,6 +69,11 @@ class Recipe:
     @cached_property
     def _opposite(self) -> "Recipe":
         return replace(self, skips=not self.skips)
+
+    @cached_property
+    def reads_few(self) -> bool:
+        """Whether most of a large pool goes unread, so that `narrowed` pays."""
+        return _MANY_MODELS <= len(self.models) >= 2 * int(np.count_nonzero(self.consulted))
 
     @cached_property
     def narrowed(self) -> tuple["Recipe", Indices]:

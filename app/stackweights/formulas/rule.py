@@ -7,7 +7,7 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
-from stackweights.core.probabilities import normalise, softmax, to_probabilities
+from stackweights.core.probabilities import normalise, softmax, to_probabilities, weighted_sum
 from stackweights.core.scaling import Scaling
 from stackweights.core.target import Target
 from stackweights.formulas.calibration import (
@@ -71,7 +71,7 @@ class RuleFormula(Formula):
         if usable is not None:
             each = np.where(usable, each, _WITHOUT_EFFECT[self.rule])
         if self.rule == "mean":
-            return normalise(weights[:, 0] @ each)
+            return normalise(weighted_sum(weights[:, 0], each))
         if self.rule == "product":
             return softmax(np.log(each + PRODUCT_FLOOR).sum(axis=1))
         if self.rule == "median" and usable is not None:

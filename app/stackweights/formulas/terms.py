@@ -1,15 +1,17 @@
 """The terms whose sum is the logits of one component of a blend."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
-from stackweights.core.probabilities import class_max, class_sum, softmax
+from stackweights.core.probabilities import class_max, class_sum, softmax, weighted_sum
 from stackweights.core.scaling import LARGEST, read_bounded
 from stackweights.formulas.formula import spread_out
+from stackweights.formulas.graph import SAFE_EXPONENT
 from stackweights.formulas.linear import LinearFormula
 
 
@@ -20,16 +22,12 @@ def cast_votes(probabilities: Floats, present: Mask | None) -> Floats:
     return votes
 
 
-def sharpen(probabilities: Floats, exponents: Floats, floor: float) -> Floats:
-    """[n, M, N] each model's probabilities raised to its exponent, and normalised again."""
-    return softmax(exponents[:, None] * np.log(floor + probabilities))
-
-
 @dataclass(frozen=True, eq=False)
 class LinearTerm:
-    """`power · log(floor + Σ_j weights[j] · q[j, k])`, where `q` is `sharpen(p)`.
+    """`power · log(floor + Σ_j weights[j] · q[j, k])`.
 
-    A gap that holds no estimate is left out of the sum.
+    `q[j]` is `(floor + p[j]) ^ exponents[j]`, normalised. A gap that holds no estimate is left out
+    of the sum.
     """
 
     weights: Floats  # [M] not negative
@@ -37,12 +35,31 @@ class LinearTerm:
     floor: float
     power: float
 
-    def apply(self, probabilities: Floats, scores: Scores) -> Floats:
-        used = np.flatnonzero(self.weights)
-        sharpened = sharpen(probabilities.take(used, axis=1), self.exponents[used], self.floor)
-        if (usable := scores.usable) is not None:
-            sharpened *= usable[:, used, None]
-        return np.asarray(self.power * np.log(self.floor + self.weights[used] @ sharpened))
+    @cached_property
+    def pool_key(self) -> tuple[bytes, bytes, float]:
+        """Equal for terms that differ only in their power."""
+        return self.weights.tobytes(), self.exponents.tobytes(), self.floor
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return bool((self.exponents == 1).all())
+
+    @cached_property
+    def may_overflow(self) -> bool:
+        reach = np.abs(self.exponents).max() * max(-np.log(self.floor), np.log1p(self.floor))
+        return bool(reach > SAFE_EXPONENT)
+
+    def log_of_pool(self, probabilities: Floats, usable: Mask | None) -> Floats:
+        """[n, N] the term without its power."""
+        each = probabilities + self.floor
+        if not self.is_plain:
+            np.log(each, out=each)
+            each *= self.exponents[:, None]
+            each = softmax(each) if self.may_overflow else np.exp(each, out=each)
+        each /= class_sum(each)
+        if usable is not None:
+            each *= usable[:, :, None]
+        return np.log(self.floor + weighted_sum(self.weights, each))
 
     def used(self) -> Mask:
         return np.asarray(self.power * self.weights != 0)

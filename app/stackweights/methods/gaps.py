@@ -44,12 +44,14 @@ def fit_filling(data: Dataset, among: Sequence[int] | Indices | None = None) -> 
     floor = min(_FLOOR, _SHARE_FLOOR / data.n_classes)
     present = np.ones((sample.n_rows, len(columns))) if sample.present is None else sample.present
     mass = present * sample.weights[:, None]
-    logs = centred_logs(sample.given, floor).transpose(1, 0, 2)
-    means = (mass.T[:, None] @ logs)[:, 0] / np.maximum(mass.sum(axis=0), 1e-300)[:, None]
-    deviations = ((logs - means[:, None]) * np.sqrt(mass.T)[:, :, None]).reshape(len(columns), -1)
+    logs = centred_logs(sample.given, floor).transpose(1, 2, 0).copy()
+    means = (logs @ mass.T[:, :, None])[:, :, 0] / np.maximum(mass.sum(axis=0), 1e-300)[:, None]
+    logs -= means[:, :, None]
+    logs *= np.sqrt(mass.T, order="C")[:, None]
+    deviations = logs.reshape(len(columns), -1)
     # Each pair's spreads come from the rows that it shares. From all of a model's rows, they
     # would blur the small differences among close models, which are what the estimate rests on.
-    squares = class_sum(np.square(deviations).reshape(logs.shape))[:, :, 0] @ present
+    squares = np.einsum("jkn,jkn->jn", logs, logs) @ present
     correlation = deviations @ deviations.T / np.sqrt(np.maximum(squares * squares.T, 1e-300))
     # A pair that shares few rows is shrunk toward no correlation.
     shared = sample.effective_rows * (mass.T @ present)

@@ -4,27 +4,29 @@ The pool stands in for the real method, which would be too slow to refit for eve
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Mask
+from stackweights.core.dataset import Dataset, Floats, Indices, Mask
 from stackweights.core.probabilities import to_probabilities
 from stackweights.formulas.blend import BlendFormula, Component
 from stackweights.formulas.terms import LogTerm
 from stackweights.methods.budget import COST_ROUNDING
 from stackweights.methods.method import Fitted
 from stackweights.methods.rescaling import fit_scaling
-from stackweights.solvers.pools import HELD, LogPool, log_loss
+from stackweights.solvers.pools import HELD, LogPool, log_loss, loss_slopes
+from stackweights.solvers.temperatures import fit_temperatures
 
 _SAMPLE_CELLS = 300_000
 _FLOOR = 0.01
 _MOST_OFFSETS = 50
 _RIDGE = 1.0
-_TOLERANCE = 1e-4
+# A Newton step that promises this little leaves about its square.
+_TOLERANCE, _RELATIVE_TOLERANCE = 1e-4, 0.01
 # A quadratic estimate ranks the candidates; this many are then really fitted.
 _FIRST_SHORTLIST = 5
-_SHORTLIST = 2
+_PROMISE_WORTH_A_TRIAL = 4.0  # of the runner-up, at the later steps
 _LAST_SHORTLISTED_STEP = 6
 
 
@@ -41,29 +43,39 @@ class Step:
 class ForwardSelection:
     def __init__(self, data: Dataset) -> None:
         # Hundreds of offsets would take most of the time, and hardly change which model is next.
-        self._has_offsets = data.n_classes <= _MOST_OFFSETS
-        sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000 if self._has_offsets else 300)
+        has_offsets = data.n_classes <= _MOST_OFFSETS
+        self._offset_ridge = _RIDGE if has_offsets else HELD
+        sample = data.thinned(_SAMPLE_CELLS, fewest_rows=1_000 if has_offsets else 300)
         self._scaling = fit_scaling(sample)
         self._labels = sample.labels
         self._counts = sample.weights * data.effective_rows
         each = to_probabilities(sample.scores, sample.score_types, self._scaling)
-        logs = np.log(each + _FLOOR).transpose(1, 2, 0).copy()
-        self._logs = logs - logs.mean(axis=1, keepdims=True)
-        self._curvature = self._estimate_curvature(each.mean(axis=1).T)
+        self._logs = np.ascontiguousarray(np.log(each + _FLOOR).transpose(1, 2, 0))
+        self._logs -= self._logs.mean(axis=1, keepdims=True)
+        self._spreads = self._spreads_at(each.mean(axis=1).T)
+        self._own_curvature = np.einsum("jc,jc->j", self._spreads, self._spreads) + 2 * _RIDGE
+        self._curvatures: dict[int, Floats] = {}
 
-    def _estimate_curvature(self, fitted: Floats) -> Floats:
-        """[M, M] the loss's Hessian in the weights, at the plain average's probabilities."""
+    def _spreads_at(self, fitted: Floats) -> Floats:
+        """[M, N·n] whose products are the loss's Hessian in the weights, at these probabilities."""
         mass = fitted * self._counts
         spread = self._logs - np.einsum("jkn,kn->jn", self._logs, fitted)[:, None]
         spread -= np.einsum("jkn,kn->jk", spread, mass)[..., None] / (mass.sum(axis=1)[:, None] + 1)
-        flat = (spread * np.sqrt(mass)).reshape(len(spread), -1)
-        return np.asarray(flat @ flat.T + 2 * _RIDGE * np.eye(len(flat)))
+        spread *= np.sqrt(mass)
+        return np.asarray(spread.reshape(len(spread), -1))
+
+    def _curvature(self, model: int) -> Floats:
+        """[M] one row of that Hessian. Few rows of it are ever needed."""
+        if model not in self._curvatures:
+            self._curvatures[model] = self._spreads @ self._spreads[model]
+            self._curvatures[model][model] += 2 * _RIDGE
+        return self._curvatures[model]
 
     def steps(self, costs: Floats, max_cost: float, per_cost: bool = False) -> Iterator[Step]:
         """Add one affordable model at a time, by its gain or by its gain for its cost."""
         prices = costs + 1e-6 * (costs.max() or 1.0) if per_cost else np.ones(len(costs))
         shares = np.bincount(self._labels, self._counts, self._logs.shape[1]) + 1
-        offsets = (np.log(shares) - np.log(shares).mean()) * self._has_offsets
+        offsets = (np.log(shares) - np.log(shares).mean()) * (self._offset_ridge < HELD)
         blank = np.broadcast_to(offsets[:, None], self._logs.shape[1:])
         step = Step((), offsets, *log_loss(blank, self._labels, self._counts))
         while True:
@@ -76,33 +88,45 @@ class ForwardSelection:
             yield step
 
     def _extend(self, step: Step, allowed: Mask, prices: Floats) -> Step:
-        size = len(step.columns)
-        tries = (
-            _FIRST_SHORTLIST if size == 0 else _SHORTLIST if size < _LAST_SHORTLISTED_STEP else 1
+        promise = self._promise(step)
+        ranked = np.argsort(-promise / prices, kind="stable")
+        ranked = ranked[allowed[ranked]]
+        if not step.columns:
+            return self._begin(step, ranked[:_FIRST_SHORTLIST], prices)
+        has_rival = (
+            len(ranked) > 1
+            and len(step.columns) < _LAST_SHORTLISTED_STEP
+            and promise[ranked[1]] > _PROMISE_WORTH_A_TRIAL
         )
-        promise = self._promise(step) / prices
-        shortlist = [int(j) for j in np.argsort(-promise, kind="stable") if allowed[j]][:tries]
-        trials = [self._fit(step, j) for j in shortlist]
+        trials = [self._fit(step, int(j), 0.0) for j in ranked[: 1 + has_rival]]
         return max(trials, key=lambda trial: (step.loss - trial.loss) / prices[trial.columns[-1]])
+
+    def _begin(self, blank: Step, shortlist: Indices, prices: Floats) -> Step:
+        rows = float(self._counts.sum())
+        alone = fit_temperatures(
+            self._logs[shortlist], self._labels, self._counts / rows, rows, 2 * self._offset_ridge
+        )
+        best = int(((blank.loss - rows * alone.losses) / prices[shortlist]).argmax())
+        start = replace(blank, point=alone.offsets[best] * (self._offset_ridge < HELD))
+        return self._fit(start, int(shortlist[best]), float(alone.scales[best]))
 
     def _promise(self, step: Step) -> Floats:
         """[M] twice what a Newton step on each model would save; negative if the model hurts."""
-        residuals = step.probabilities * self._counts
-        residuals[self._labels, np.arange(len(self._labels))] -= self._counts
-        slope = -self._logs.reshape(len(self._logs), -1) @ residuals.ravel()
+        residuals = loss_slopes(step.probabilities, self._labels, self._counts)
+        slope = -(self._logs.reshape(len(self._logs), -1) @ residuals.ravel())
         chosen = list(step.columns)
-        shared = self._curvature[chosen]
+        shared = np.reshape([self._curvature(j) for j in chosen], (len(chosen), len(slope)))
         explained = (shared * np.linalg.solve(shared[:, chosen], shared)).sum(axis=0)
-        own = np.maximum(np.diag(self._curvature) - explained, _RIDGE)
+        own = np.maximum(self._own_curvature - explained, _RIDGE)
         return np.asarray(slope * np.abs(slope) / own)
 
-    def _fit(self, step: Step, model: int) -> Step:
-        columns = (*step.columns, model)
-        size = len(columns)
-        ridges = _RIDGE, _RIDGE if self._has_offsets else HELD
-        pool = LogPool(self._logs[list(columns)], self._labels, np.full(size, 1 / size), *ridges)
-        start = np.insert(step.point, size - 1, 1.0 if size == 1 else 0.0)
-        point = pool.solve(self._counts, start, _TOLERANCE).point
+    def _fit(self, step: Step, model: int, weight: float) -> Step:
+        """With one more model, starting at this weight."""
+        columns, size = (*step.columns, model), len(step.columns)
+        centre = np.full(size + 1, 1 / (size + 1))
+        pool = LogPool(self._logs[list(columns)], self._labels, centre, _RIDGE, self._offset_ridge)
+        start = np.concatenate([step.point[:size], [weight], step.point[size:]])
+        point = pool.solve(self._counts, start, _TOLERANCE, _RELATIVE_TOLERANCE).point
         return Step(columns, point, *log_loss(pool.logits(point), self._labels, self._counts))
 
     def fitted(self, step: Step) -> Fitted:

@@ -5,6 +5,7 @@ Losses are summed over rows, each counted `counts[i]` times, so a count of 0 hol
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -106,9 +107,13 @@ class LogPool:
     def logits(self, point: Floats) -> Floats:
         """[N, n]"""
         n_models = len(self.logs)
-        logits = np.tensordot(point[:n_models], self.logs, 1)
+        logits: Floats = (point[:n_models] @ self._flat).reshape(self.logs.shape[1:])
         logits += point[n_models:, None]
         return logits
+
+    @cached_property
+    def _flat(self) -> Floats:
+        return self.logs.reshape(len(self.logs), -1)
 
     @property
     def bounded(self) -> Mask:
@@ -130,19 +135,19 @@ class LogPool:
         def objective(point: Floats) -> tuple[float, Derivatives]:
             loss, fitted = log_loss(self.logits(point), self.labels, counts)
             away = point - centre
-            pull = np.append(ridge @ away[:n_models], self.offset_ridge * away[n_models:])
+            pull = np.concatenate([ridge @ away[:n_models], self.offset_ridge * away[n_models:]])
 
             def hessian(working: Indices) -> Floats:
                 used = working[working < n_models]
                 own = 2 * self.offset_ridge * np.eye(len(working))
-                own[: len(used), : len(used)] = 2 * ridge[np.ix_(used, used)]
+                own[: len(used), : len(used)] = 2 * ridge[used][:, used]
                 self._add_curvature(own, used, fitted, counts)
                 return np.asarray(own)
 
             def derivatives() -> tuple[Floats, Hessian]:
                 slopes = loss_slopes(fitted, self.labels, counts)
                 in_offsets = slopes.sum(axis=1) * (self.offset_ridge < HELD)
-                return np.append(np.tensordot(self.logs, slopes, 2), in_offsets) + 2 * pull, hessian
+                return np.concatenate([self._flat @ slopes.ravel(), in_offsets]) + 2 * pull, hessian
 
             return loss + float(pull @ away), derivatives
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, row_blocks
-from stackweights.core.probabilities import normalise, softmax
+from stackweights.core.probabilities import normalise, softmax, weighted_rows
 from stackweights.formulas.blend import Component
 from stackweights.formulas.formula import spread_out
 from stackweights.formulas.terms import LinearTerm
@@ -65,8 +65,8 @@ def plain_mean(inputs: Inputs, folds: Folds) -> Candidate:
     each = inputs.pooled(lambda p: (p + floor) / (1 + floor * len(p)))
     likelihoods = np.empty((len(columns), data.n_rows))
     for rows in row_blocks(data.scores):
-        own = np.take_along_axis(each[:, :, rows], data.labels[None, None, rows], axis=0)
-        likelihoods[:, rows] = own[0] + floor
+        labels = data.labels[rows]
+        likelihoods[:, rows] = each[:, :, rows][labels, :, np.arange(len(labels))].T + floor
     start = _starting_weights(len(columns))
     if (coarse := _coarse_rows(data.n_rows)) is not None:
         start = fit_mixture(likelihoods[:, coarse], folds.counts[coarse], start, 1.0).point
@@ -93,7 +93,7 @@ def offset_ridge(inputs: Inputs, plain: Candidate | None) -> float:
     totals = np.zeros((data.n_models, data.n_classes))
     for block in row_blocks(data.scores):
         each = sample.probabilities(block, np.arange(data.n_models))
-        totals += np.tensordot(data.weights[block], each, 1)
+        totals += weighted_rows(data.weights[block], each)
     term = plain and plain.component.linear_pool
     expected = rows * (term.weights @ totals if term else totals[inputs.columns].mean(axis=0)) + 0.5
     observed = rows * data.class_shares + 0.5
@@ -108,9 +108,7 @@ def calibrated_pool(inputs: Inputs, folds: Folds, ridge: float) -> tuple[Candida
     data, columns, floor = inputs.data, inputs.columns, inputs.floor
 
     def sharpen(probabilities: Floats) -> Floats:
-        logs = inputs.exponents[:, None] * np.log(probabilities + floor)
-        powers = np.exp(logs - logs.max(axis=0))
-        return np.asarray(powers / powers.sum(axis=0))
+        return softmax((inputs.exponents[:, None] * np.log(probabilities + floor)).T).T
 
     each = inputs.pooled(sharpen)
     # A weight counts against those of the models that are there, so among gaps it counts more.

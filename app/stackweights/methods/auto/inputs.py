@@ -8,7 +8,13 @@ from typing import Self
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices, row_blocks
-from stackweights.core.probabilities import normalise, softmax, to_probabilities
+from stackweights.core.probabilities import (
+    normalise,
+    quick_order,
+    softmax,
+    to_probabilities,
+    weighted_rows,
+)
 from stackweights.core.scaling import Scaling
 from stackweights.formulas.calibration import Calibration
 from stackweights.methods.auto.groups import independent_rows, likeness_within_groups
@@ -67,7 +73,8 @@ class Inputs:
     def probabilities(self, rows: slice, columns: Indices) -> Floats:
         """[rows, columns, N]"""
         types = [self.data.score_types[j] for j in columns]
-        scores = self.data.scores[rows].take(columns, axis=1)
+        scores = self.data.scores[rows]
+        scores = np.asarray(scores, order=quick_order(scores))[:, columns]
         return to_probabilities(scores, types, self.scaling.select(columns))
 
     def by_class(
@@ -78,7 +85,7 @@ class Inputs:
         result = np.empty((*(shape[::-1] if models_first else shape), self.data.n_rows))
         by_class = result.swapaxes(0, 1) if models_first else result
         for rows in row_blocks(self.data.scores):
-            by_class[:, :, rows] = transform(self.probabilities(rows, columns).T.copy())
+            by_class[:, :, rows] = transform(self.probabilities(rows, columns).T)
         return result
 
     def pooled(self, transform: Callable[[Floats], Floats]) -> Floats:
@@ -176,7 +183,7 @@ def _rebalance(
     each: Floats, alone: Temperatures, floor: float, data: Dataset, scaling: Scaling
 ) -> list[int]:
     """Give `scaling` offsets for the models that were meant for other class frequencies."""
-    expected = data.effective_rows * np.tensordot(data.weights, each, 1) + 0.5
+    expected = data.effective_rows * weighted_rows(data.weights, each) + 0.5
     observed = data.effective_rows * data.class_shares + 0.5
     # Among many small classes, some total is always far off by chance.
     is_off = ((observed - expected) ** 2 / (observed + expected)).mean(axis=1) > 1

@@ -38,9 +38,8 @@ class ClassBaselines(Baselines):
 
     @cached_property
     def _each(self) -> Floats:
-        """[M, n, N] probabilities, which the metrics and the report each ask for."""
-        each = to_probabilities(self.data.scores, self.data.score_types, self._scaling)
-        return each.swapaxes(0, 1).copy()
+        """[n, M, N] probabilities, which the metrics and the report each ask for."""
+        return to_probabilities(self.data.scores, self.data.score_types, self._scaling)
 
     def mean_of(self, models: Sequence[int]) -> Fitted:
         formula = average_of(models, self._scaling)
@@ -64,7 +63,7 @@ class ClassBaselines(Baselines):
 
     def alone(self, model: int, rows: Dataset) -> Prediction:
         if rows is self.data and rows.scores.size <= _MOST_KEPT_CELLS:
-            own = self._each[model]
+            own = self._each[:, model]
         else:
             own = model_probabilities(replace(rows, present=None), model, self._scaling)
         if rows.score_types[model] == "vote":
