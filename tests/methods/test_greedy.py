@@ -66,7 +66,7 @@ def test_it_picks_what_scikit_learn_s_metrics_pick(name, loss):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_every_loss_is_exact_on_hard_votes_in_many_blocks(metric, n_classes, weighted, monkeypatch):
-    monkeypatch.setattr(profiles, "_BLOCK_CELLS", 250)
+    monkeypatch.setattr(profiles, "BLOCK_CELLS", 250)
     soft = make_data(n_classes, weighted)
     data = as_profiles(np.eye(n_classes)[soft.scores.argmax(axis=2)], soft.labels, soft.weights)
     ensemble, picks = start_ensemble(data, metric, Scaling.neutral(5, data.n_classes)), []

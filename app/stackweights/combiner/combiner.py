@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 from stackweights.combiner.at_fit import AtFit
 from stackweights.combiner.conformal import Conformal, require_coverage
 from stackweights.combiner.document import read_recipe, write_recipe
-from stackweights.combiner.predicting import answer_for
+from stackweights.combiner.one_row import RowReader
+from stackweights.combiner.predicting import OPTIONS, answer_for, answer_for_row
 from stackweights.combiner.shift import Summary
-from stackweights.core.dataset import Floats
+from stackweights.core.dataset import Floats, Scores
 from stackweights.core.documents import read_document, write_bytes
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
@@ -156,10 +158,22 @@ class Combiner:
 
     def _answer(self, fields: Mapping[str, object], limits: Limits | None = None) -> Answer:
         """What `POST /predict` answers to these fields."""
-        limits = limits or Limits.from_environment()
+        limits = limits or Limits.from_environment(["cells"])
+        if (row := self._plain_row(fields, limits)) is not None:
+            return answer_for_row(self._recipe, row)
         return answer_for(
             self._recipe, self._summaries, self._conformal, Fields(fields, ""), limits
         )
+
+    def _plain_row(self, fields: Mapping[str, object], limits: Limits) -> Scores | None:
+        if self._row_reader is None or any(fields.get(name) is not None for name in OPTIONS):
+            return None
+        row = self._row_reader.read(fields.get("scores"))
+        return row if row is not None and row.values.size <= limits.cells else None
+
+    @cached_property
+    def _row_reader(self) -> RowReader | None:
+        return RowReader.of(self._recipe)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON document, which every later release reads."""

@@ -21,7 +21,8 @@ from stackweights.inputs.row_fields import check_indexes_agree
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Answer
 
-PREDICT_FIELDS = ("scores", "threshold", "layout", "missing", "abstain", "coverage")
+OPTIONS = ("threshold", "layout", "missing", "abstain", "coverage")
+PREDICT_FIELDS = ("scores", *OPTIONS)
 
 
 def answer_for(
@@ -56,6 +57,16 @@ def answer_for(
     return answer
 
 
+def answer_for_row(recipe: Recipe, row: Scores) -> Answer:
+    """For what `RowReader` read: it has no gap or fault, and one row shows no shift."""
+    prediction = predict_checked(recipe, row)
+    answer = problem_named(recipe.target.problem).answer(prediction, recipe.target)
+    answer["warnings"] = []
+    if recipe.skips:
+        answer["fallback_rows"], answer["rows_with_gaps"] = [], 0
+    return answer
+
+
 def _misspelled_models(recipe: Recipe, scores: object) -> Iterator[Notice]:
     """A model that is left out passes for one that is down."""
     if isinstance(scores, Mapping) and (absent := set(recipe.required_models) - scores.keys()):
@@ -79,7 +90,7 @@ def with_gaps_settled(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fields]:
 def predict_checked(recipe: Recipe, scores: Scores) -> Prediction:
     with np.errstate(all="ignore"):
         prediction = recipe.predict(scores)
-    if not np.isfinite(prediction.values).all():
+    if np.count_nonzero(np.isfinite(prediction.values)) < prediction.values.size:
         message = "The combiner's weights overflow on these scores. Fit it again."
         raise InputError("invalid_combiner", message, "combiner")
     return prediction

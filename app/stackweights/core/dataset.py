@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-_BLOCK_CELLS = 1 << 17
+BLOCK_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,7 +206,7 @@ def neutral_scores(types: Sequence[str], target: Target) -> Floats:
 
 def row_blocks(scores: Floats) -> Iterator[slice]:
     """Slices of rows that fit in cache, so that no temporary is as large as the scores."""
-    step = max(1, _BLOCK_CELLS * len(scores) // max(1, scores.size))
+    step = max(1, BLOCK_CELLS * len(scores) // max(1, scores.size))
     return (slice(start, start + step) for start in range(0, len(scores), step))
 
 

@@ -1,6 +1,7 @@
 """Size limits, checked before the memory is taken."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stackweights.core.errors import InputError, LimitError, show
@@ -29,10 +30,10 @@ class Limits:
     classes: int = 2_000
 
     @classmethod
-    def from_environment(cls) -> "Limits":
+    def from_environment(cls, names: Iterable[str] = _UNITS) -> "Limits":
         """The limits that the library and the command line keep to."""
         given = {}
-        for name in _UNITS:
+        for name in names:
             variable = f"STACKWEIGHTS_MAX_{name.upper()}"
             if text := os.environ.get(variable, "").strip():
                 try:

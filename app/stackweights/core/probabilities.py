@@ -17,7 +17,11 @@ EMPTY_TOTAL = 1e-100
 
 def quick_order(values: Floats) -> Literal["F", "K"]:
     """The memory order in which arithmetic across the last axis is quickest."""
-    return "F" if values.shape[-1] <= _SHORT_AXIS else "K"
+    return "F" if values.shape[-1] <= _SHORT_AXIS and len(values) > 1 else "K"
+
+
+def has_rows_innermost(values: Floats) -> bool:
+    return values.strides[0] == values.itemsize
 
 
 def _is_slow_to_reduce(values: Floats) -> bool:
@@ -43,7 +47,7 @@ def class_sum(values: Floats) -> Floats:
 
 def weighted_sum(weights: Floats, each: Floats) -> Floats:
     """[n, N] from [M] weights and [n, M, N] values, in either memory order."""
-    if each.strides[0] == each.itemsize:
+    if has_rows_innermost(each):
         return (weights @ each.T).T
     return weights @ each
 

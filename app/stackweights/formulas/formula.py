@@ -5,7 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores, row_blocks
+from stackweights.core.dataset import (
+    BLOCK_CELLS,
+    Dataset,
+    Floats,
+    Indices,
+    Mask,
+    Scores,
+    row_blocks,
+)
 from stackweights.core.fields import Fields
 from stackweights.core.registry import Registry
 from stackweights.core.target import Target
@@ -66,13 +74,12 @@ FORMULAS = Registry[type[Formula]]("stackweights.formulas")
 
 def apply_in_blocks(formula: Formula, scores: Scores) -> tuple[Floats, Floats]:
     """`formula.apply`, with temporaries of bounded size."""
-    blocks = list(row_blocks(scores.values))
-    if len(blocks) <= 1:
+    if scores.values.size <= BLOCK_CELLS:
         return formula.apply(scores)
     first, second = formula.apply(scores.take(slice(1)))
     values = np.empty((len(scores), second.shape[1]))
     ranked = values if first is second else np.empty((len(scores), first.shape[1]))
-    for rows in blocks:
+    for rows in row_blocks(scores.values):
         ranked[rows], values[rows] = formula.apply(scores.take(rows))
     return ranked, values
 

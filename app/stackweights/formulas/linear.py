@@ -7,7 +7,7 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, Indices, Mask, Scores
 from stackweights.core.fields import Fields
-from stackweights.core.probabilities import softmax, weighted_sum
+from stackweights.core.probabilities import has_rows_innermost, softmax, weighted_sum
 from stackweights.core.target import Target
 from stackweights.formulas.calibration import (
     Calibration,
@@ -37,7 +37,7 @@ class LinearFormula(Formula):
     def class_scores(self, scores: Floats) -> Floats:
         """[n, N]"""
         if self.weights.ndim == 3:
-            if scores.strides[0] == scores.itemsize:
+            if has_rows_innermost(scores):
                 return np.tensordot(self.weights, scores.T, ([2, 1], [0, 1])).T
             flat = self.weights.reshape(len(self.weights), -1)
             return np.asarray(scores.reshape(len(scores), flat.shape[1]) @ flat.T)

@@ -1,5 +1,7 @@
 """Which problem a request is of."""
 
+from functools import cache
+
 from stackweights.core.errors import Notice
 from stackweights.core.fields import Fields
 from stackweights.metrics.choosing import name_in, problems_with
@@ -12,6 +14,7 @@ def problem_names() -> list[str]:
     return sorted(kind.name for kind in PROBLEMS)
 
 
+@cache
 def problem_named(name: str) -> Problem:
     return next(kind() for kind in PROBLEMS if kind.name == name)
 
