@@ -205,3 +205,13 @@ def test_every_problem_is_evaluated(problem):
     with_gaps = evaluate(results, scores, labels, missing="skip")
     json.dumps(with_gaps, allow_nan=False)
     assert (with_gaps["rows"], len(with_gaps["models"])) == (299, len(found["models"]) - 1)
+
+
+@pytest.mark.parametrize("problem", problem_names())
+def test_a_model_with_gaps_has_the_same_score_on_the_same_rows(problem):
+    example = importlib.import_module(f"support.problems.{problem}").example(300, 0)
+    example["scores"] = scores = np.array(example["scores"], dtype=float)
+    scores[::2, 0] = scores[1:, 1] = np.nan
+    example |= {"problem": problem, "method": "equal", "evaluate": False, "missing": "skip"}
+    models = evaluate([stackweights.fit(**example)], scores, example["labels"])["models"].values()
+    assert [one["score"] for one in models] == pytest.approx([m["score_at_fit"] for m in models])

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 from typing_extensions import TypedDict
 
 from stackweights.combiner.combiner import Combiner
@@ -18,7 +17,7 @@ _MOST_WARNINGS = 10
 
 
 class ModelChange(TypedDict):
-    """`score_at_fit` is from the first combiner that has the model, if it knows this metric."""
+    """Each on the rows that the model scored. The first combiner that has it knows the fit's."""
 
     score: float
     score_at_fit: float | None
@@ -44,15 +43,15 @@ def _changes_of(
     earlier = dict(zip(combiner.models, (at_fit and at_fit.scores_in(metric)) or (), strict=False))
     baselines = rows.problem.baselines(data, metric)
     for j, name in enumerate(data.models):
-        if name in known:
+        if name in known or (found := baselines.outside_gaps(j)) is None:
             continue
-        own = data if data.present is None else data.take(np.flatnonzero(data.present[:, j]))
-        trial = Assessor(own).trial(baselines.alone(j, own))
+        own, prediction = found
+        trial = Assessor(own).trial(prediction)
         score, before, is_worse = metric.scorer(trial)(own.weights), earlier.get(name), False
         if at_fit and before is not None:
-            is_worse = has_worsened(
-                metric, own, trial, before, at_fit.effective_rows, data.n_models
-            )
+            # It is taken to have scored the same share of the fit's rows.
+            rows_before = at_fit.effective_rows * own.n_rows / data.n_rows
+            is_worse = has_worsened(metric, own, trial, before, rows_before, data.n_models)
         if math.isfinite(score):
             yield name, {"score": score, "score_at_fit": before, "worse": is_worse}
 

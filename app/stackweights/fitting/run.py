@@ -35,6 +35,7 @@ from stackweights.fitting.unlabelled import fit_without_labels, nothing_measured
 from stackweights.methods.method import FitContext, Fitted
 from stackweights.methods.rules import BestSingle, best_model
 from stackweights.metrics.choosing import read_metric
+from stackweights.metrics.metric import METRICS
 from stackweights.prior import Advice, Prior
 
 Progress = Callable[[float, str], None]
@@ -123,6 +124,9 @@ class _Fit:
         if self.request.metric.name != problem.default_metric:
             usual = read_metric(problem.default_metric, problem.metric_problems)
             scores.append((usual, self.baselines.own_scores(usual)))
+        if self.data.present is not None:
+            named = (metric for metric, _ in scores if type(metric) in METRICS)
+            scores = [(metric, self.baselines.scores_outside_gaps(metric)) for metric in named]
         return AtFit.of(self.data, self.fitted.formula.used(), scores)
 
     def _validate(self) -> list[Fold]:

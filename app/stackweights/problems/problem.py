@@ -101,6 +101,22 @@ class Baselines(ABC):
         data = self.data
         return np.array([metric.score(data, *self.alone(j, data)) for j in range(data.n_models)])
 
+    def scores_outside_gaps(self, metric: Metric) -> Floats:
+        """[M] as `own_scores`, but each on the rows that it scored. NaN if there are none."""
+        scores = np.full(self.data.n_models, np.nan)
+        for j in range(self.data.n_models):
+            if (own := self.outside_gaps(j)) is not None:
+                scores[j] = metric.score(own[0], *own[1])
+        return scores
+
+    def outside_gaps(self, model: int) -> tuple[Dataset, Prediction] | None:
+        """The rows that a model scored, if any, and its predictions for them."""
+        data, prediction = self.data, self.alone(model, self.data)
+        if data.present is None:
+            return data, prediction
+        rows = np.flatnonzero(data.present[:, model])
+        return (data.select([model]).take(rows), prediction.take(rows)) if len(rows) else None
+
     def warnings(self, fitted: Fitted) -> Iterable[Notice]:
         """What the preparation found that this combiner does not allow for."""
         return ()
