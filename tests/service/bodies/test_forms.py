@@ -77,6 +77,37 @@ def test_parts_become_sources_and_typed_options():
 
 
 @pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("return_held_out", "true", True),
+        ("evaluate", "False", False),
+        ("learned", "TRUE", True),
+        ("max_cost", "2.5", 2.5),
+        ("seed", "three", "three"),
+        ("abstain", "-1", -1),
+        ("abstain", "007", "007"),
+        ("levels", "0.1, 0.9", [0.1, 0.9]),
+        ("classes", "low, high", ["low", "high"]),
+        ("name", "2024", "2024"),
+        ("name", "[eu] churn", "[eu] churn"),
+        ("combiner", "[eu] churn@3", "[eu] churn@3"),
+        ("related", '["churn@3"]', ["churn@3"]),
+    ],
+)
+def test_a_part_is_typed_as_its_field_needs(name, text, value):
+    assert read_upload(form([("files", ("a.csv", b"1"))], **{name: text}), LIMITS)[1] == {
+        name: value
+    }
+
+
+def test_a_form_may_stand_for_json_but_no_file_of_it_is_ignored():
+    upload = form([("combiner", ("fit.json", b'{"format": 1}'))], name="churn")
+    assert read_fields(upload, LIMITS) == {"combiner": {"format": 1}, "name": "churn"}
+    with pytest.raises(InputError, match="no file such as 'fit"):
+        read_fields(form([("file", ("fit.json", b"{}"))]), LIMITS)
+
+
+@pytest.mark.parametrize(
     ("values", "words"),
     [
         ({"options": "{"}, "part 'options'"),
