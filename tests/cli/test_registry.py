@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.file_cases import Study
 from support.promotions import weighted
 
 
@@ -35,3 +36,13 @@ def test_upload_promote_roll_back_and_delete(command):
     assert line.split()[:3] == ["typed@1", "typed@live", "linear"]
     assert command("aliases delete typed@live").status == 0
     assert command("combiners list --search typed@live --json").json == {"items": [], "total": 0}
+
+
+def test_a_services_warnings_name_flags(run, server):
+    frame, place = Study(n_rows=120).frame(), ("--url", server.url)
+    frame.to_csv("oof.csv", index=False)
+    frame.drop(columns="net").to_csv("new.csv", index=False)
+    fitted = run("fit oof.csv --method equal --ordering net,boost --out fit.json", *place)
+    assert "takes no --ordering." in fitted.err
+    predicted = run("predict fit.json new.csv --missing skip --coverage 0.9", *place)
+    assert "fall short of --coverage." in predicted.err

@@ -1,9 +1,12 @@
 """The form offers nothing that a fit refuses."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+import stackweights
 from stackweights.core.limits import Limits
 from stackweights.files import FILE_OPTIONS
 from stackweights.fitting.options import FIELD_NAMES
@@ -39,3 +42,13 @@ def test_each_method_takes_the_options_that_are_shown_for_it(problem, control):
                 method |= {"name": "linear", "type": 1}
             request = parse_request(example(problem, n_rows=40) | {"method": method}, Limits())
             assert request.method.name == method["name"]
+
+
+def test_the_root_page_has_words_for_all_syntax_that_a_message_about_files_shows():
+    sources = Path(stackweights.__file__).parent.glob("files/**/*.py")
+    messages = re.findall(r'".*"', "\n".join(path.read_text("utf-8") for path in sources))
+    code = "\n".join(message for message in messages if not message.startswith('"""'))
+    syntax = set(re.findall(r"\b[A-Z]+=[A-Z][A-Z:]+", code))
+    assert "COLUMN=MODEL:CLASS" in syntax
+    assert syntax <= fit_form().wording.keys()
+    assert re.findall(r" [A-Z]+=[A-Z]+", code) == []

@@ -11,7 +11,7 @@ import typer
 from stackweights.cli import inputs, options
 from stackweights.cli.console import note, print_json, print_table, print_warnings, say
 from stackweights.cli.registry import opened_registry
-from stackweights.core.errors import InputError
+from stackweights.core.errors import InputError, Notice
 from stackweights.core.references import Reference
 
 if TYPE_CHECKING:
@@ -87,13 +87,12 @@ def evaluate(
     given = inputs.file_options(context.params) | {k: v for k, v in asked.items() if v is not None}
     sources, limits = [inputs.to_source(name) for name in files], Limits.from_environment()
     found = read_evaluation_files(sources, [one.combiner for one in entrants], given, limits)
-    evaluation = run_evaluation(entrants, found.fields, limits, found.warnings)
+    evaluation = run_evaluation(entrants, found.fields, limits, found.warnings, with_templates=True)
+    warnings = list(map(Notice.from_dict, evaluation["warnings"]))
     inputs.print_roles(found, note)
-    print_warnings(found.warnings)
-    for warning in evaluation["warnings"][len(found.warnings) :]:
-        note(f"Warning: {warning['message']}")
+    print_warnings(warnings)
     if as_json:
-        print_json(evaluation)
+        print_json({**evaluation, "warnings": [warning.to_dict() for warning in warnings]})
     else:
         _print_evaluation(evaluation)
     if require_better and evaluation["verdict"]["code"] != "better":

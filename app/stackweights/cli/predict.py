@@ -12,7 +12,6 @@ from stackweights.cli import inputs, options
 from stackweights.cli.console import note, print_json, print_warnings
 from stackweights.core.documents import write_bytes
 from stackweights.core.errors import InputError, Notice, show
-from stackweights.core.errors import verbatim as as_template
 
 if TYPE_CHECKING:
     from stackweights.combiner.combiner import Combiner
@@ -108,10 +107,7 @@ def _predictor(
 
     def ask(fields: Mapping[str, Any]) -> Answer:
         answer = client._compute("/predict", {"combiner": combiner.to_dict(), **fields})
-        warnings = [
-            Notice(w["code"], as_template(w["message"])) for w in answer.get("warnings", ())
-        ]
-        return {**answer, "warnings": warnings}
+        return {**answer, "warnings": list(map(Notice.from_dict, answer.get("warnings", ())))}
 
     return ask
 

@@ -86,10 +86,11 @@ def soi(
             answer = cast("SoiAnswer", client.soi(**fields))
     else:
         answer = _ask_here(fields)
-    answer["warnings"][:0] = [warning.to_dict() for warning in warnings]
+    warnings += map(Notice.from_dict, answer["warnings"])
     if as_json:
-        print_json(answer)
+        print_json({**answer, "warnings": [warning.to_dict() for warning in warnings]})
     else:
+        print_warnings(warnings)
         _print_answer(answer, with_triples=bool(triples))
 
 
@@ -120,7 +121,6 @@ def _ask_here(fields: Mapping[str, Any]) -> "SoiAnswer":
 
 
 def _print_answer(answer: "SoiAnswer", with_triples: bool) -> None:
-    print_warnings(Notice(**warning) for warning in answer["warnings"])
     ranking, orderings = answer["ranking"], answer["orderings"]
     if not ranking:
         say("The corpus compares no two of these algorithms.")

@@ -39,7 +39,7 @@ class Connection:
         self._http = httpx.Client(
             base_url=base,
             transport=_transport_to(base),
-            # Errors then mark the options that they name, for a command to put its flags there.
+            # Errors and warnings then mark the options that they name, for a command's flags.
             headers={"Stackweights-Templates": "true", **_authorization(api_key)},
             timeout=httpx.Timeout(
                 timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS)

@@ -162,8 +162,16 @@ class Notice:
     def worded(self, wording: Wording) -> str:
         return word(self.__dict__["template"], wording)
 
-    def to_dict(self) -> dict[str, str]:
-        return {"code": self.code, "message": self.message}
+    def to_dict(self, with_template: bool = False) -> dict[str, str]:
+        """`with_template` adds the template, if the message names an option."""
+        template = self.__dict__["template"]
+        marked = {"template": template} if with_template and _OPTION.search(template) else {}
+        return {"code": self.code, "message": self.message, **marked}
+
+    @classmethod
+    def from_dict(cls, written: Mapping[str, object]) -> "Notice":
+        template = written.get("template") or verbatim(str(written.get("message")))
+        return cls(str(written.get("code")), str(template))
 
 
 def show(value: object) -> str:

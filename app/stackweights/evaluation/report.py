@@ -107,4 +107,4 @@ class Report(HeldOutFindings, MethodDetails):
     effective_rows: float
     release: str
     columns: NotRequired[list[Any]]
-    templates: NotRequired[dict[str, str]]  # of an upload's messages, for a page to word
+    templates: NotRequired[dict[str, str]]  # of the reasons in an upload's `columns`

@@ -118,6 +118,7 @@ def run_evaluation(
     given: Mapping[str, Any],
     limits: Limits,
     notices: Sequence[Notice] = (),
+    with_templates: bool = False,
 ) -> Evaluation:
     """`notices` are those from reading the files that `given` came in."""
     check_comparable(entrants)
@@ -152,7 +153,7 @@ def run_evaluation(
         ],
         "models": models,
         "verdict": judge([one.label for one in entrants], gains, metric, scored[0][metric.name]),
-        "warnings": [one.to_dict() for one in dict.fromkeys(warnings)],
+        "warnings": [one.to_dict(with_templates) for one in dict.fromkeys(warnings)],
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from stackweights.combiner.combiner import Combiner
 from stackweights.core.documents import read_document, write_bytes, write_document
-from stackweights.core.errors import Notice, verbatim
+from stackweights.core.errors import Notice
 from stackweights.core.fields import Fields
 from stackweights.evaluation.report import Report
 from stackweights.fitting.held_out import HeldOutPredictions
@@ -52,10 +52,7 @@ class FitResult:
             fields.text("id", None),
             Combiner.from_dict(fields.values["combiner"]),
             cast(Report, dict(fields.nested("report").values)),
-            [
-                Notice(str(record.values.get("code")), verbatim(str(record.values.get("message"))))
-                for record in fields.records("warnings")
-            ],
+            [Notice.from_dict(record.values) for record in fields.records("warnings")],
             fields.text("name", None),
             fields.integer("version", None),
             held_out,

@@ -33,8 +33,10 @@ class Answer(Protocol):
 
 def report_page(result: Answer, reader: Reader = "file") -> Page:
     report, combiner = result.report, result.combiner
-    templates = report.get("templates", {}) if reader == "browser" else {}
-    controls = forms.fit_form().wording if templates else {}
+    templates, controls = {}, {}
+    if reader == "browser" and "templates" in report:
+        warnings = {one.message: one.worded("«{}»".format) for one in result.warnings}
+        templates, controls = report["templates"] | warnings, forms.fit_form().wording
 
     def worded(message: str) -> str:
         """A fit of uploaded files speaks of the root page's controls."""

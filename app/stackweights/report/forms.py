@@ -39,6 +39,12 @@ _OF_FILES = {
     "scores": "the files",
     "files": "the files",
 }
+# The root page gives roles to columns, and so has no use for the syntax of `score_columns`.
+_SYNTAX = {
+    "COLUMN=MODEL": "one column for each model",
+    "COLUMN=MODEL:CLASS": "one column for each model and class",
+    "COLUMN=MODEL:LEVEL": "one column for each model and level",
+}
 _GAPS = (
     Control(
         "missing",
@@ -76,6 +82,7 @@ def _other_options(example: str) -> Control:
 @cache
 def fit_form() -> Form:
     roles = {option: f"the column role “{title}”" for option, title in COLUMN_ROLES.items()}
+    by_field = {field: roles[option] for field, option in _BY_ROLE.items()}
     score_types = choices_of(("probability", "percent", "margin", "vote"))
     described = (
         Control("classes", "Classes, in order", "list", "automatic", when={"problem": OF_LABELS}),
@@ -108,7 +115,7 @@ def fit_form() -> Form:
                 _other_options('{"seed": 1}'),
             ),
         },
-        _OF_FILES | roles | {field: roles[option] for field, option in _BY_ROLE.items()},
+        _OF_FILES | _SYNTAX | roles | by_field,
     )
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from support.http import ASYNC, error_of, fit_body, metric
+from support.http import ASYNC, error_of, fit_body, metric, submit, wait_for_job
 from support.promotions import predict, upload, weighted
 
 
@@ -106,6 +106,20 @@ def test_an_error_has_its_template_for_a_caller_that_asks(server):
     error = response.json()["error"]
     assert error["template"] == "«combiner» is missing. Add it."
     assert error["message"] == "'combiner' is missing. Add it."
+
+
+def test_a_warning_has_its_template_only_for_a_caller_that_asks(server):
+    ordering = {"better": "model_0", "worse": "model_1"}
+    client, body = server.client, fit_body(method="equal", orderings=[ordering])
+    job = wait_for_job(server, submit(server, body))
+    paths = (f"/combiners/{job['result']['id']}", f"/jobs/{job['id']}")
+    for headers, count in (({}, 0), ({"Stackweights-Templates": "true"}, 1)):
+        answers = [client.get(path, headers=headers) for path in paths]
+        for answer in (*answers, client.post("/fit-weights", json=body, headers=headers)):
+            assert (answer.text.count("'orderings'"), answer.text.count("«orderings»")) == (
+                1,
+                count,
+            )
 
 
 @pytest.mark.parametrize("keyed", [False, True])

@@ -119,7 +119,7 @@ def _check_scores_found(found: Found) -> None:
             continue
         what = f"scores for the classes {show_all(classes)}" if classes else "predictions"
         form = "COLUMN=MODEL:CLASS" if classes else "COLUMN=MODEL"
-        fix = f"Name them with «score_columns», as {form}, or check «label_column» and «problem»."
+        fix = f"Name them with «score_columns», as «{form}», or check «label_column» and «problem»."
         if any("«abstain»" in role.reason for role in sheet.roles.values()):
             fix = f"If the value that is no class means no vote, set «abstain» to it. {fix}"
         problem = f"has no {what} among its columns {show_all(sheet.table.names)}. {fix}"

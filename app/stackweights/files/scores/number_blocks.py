@@ -122,7 +122,7 @@ def _quantile_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
     for column, (model, level) in sheet.forced.items():
         if not re.fullmatch(r"0?\.\d+", level or "") or round(float(level or 0), 9) not in places:
             problem = f"needs a level for {show(column.name)}, one of {show_all(places)}."
-            fix = "Give «score_columns» as COLUMN=MODEL:LEVEL, and all levels in «levels»."
+            fix = "Give «score_columns» as «COLUMN=MODEL:LEVEL», and all levels in «levels»."
             raise sheet.error("invalid_value", f"{problem} {fix}", "score_columns")
         named[model or column.name][round(float(level or 0), 9)] = column
     blocks = []

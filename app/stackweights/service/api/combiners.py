@@ -11,7 +11,7 @@ from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService, PageOffset, PageSize
 from stackweights.service.api.openapi import documented_body
 from stackweights.service.api.receiving import RequestBody, read_with
-from stackweights.service.api.responses import json_response
+from stackweights.service.api.responses import as_asked, json_response
 from stackweights.service.api.schemas import FitAnswer
 from stackweights.service.jobs import tasks
 from stackweights.service.operations import registry
@@ -76,8 +76,9 @@ async def upload_combiner(request: Request, service: CurrentService, body: Reque
     dependencies=[requires("read")],
     response_model=FitAnswer,
 )
-def get_combiner(reference: CombinerId, service: CurrentService) -> Response:
-    return json_response(combiners.load_stored(service.database, reference).answer)
+def get_combiner(reference: CombinerId, request: Request, service: CurrentService) -> Response:
+    stored = combiners.load_stored(service.database, reference)
+    return json_response(as_asked(request, stored.answer))
 
 
 @router.delete(

@@ -12,7 +12,7 @@ from stackweights.fitting.evaluating import Evaluation
 from stackweights.service.api.access import requires
 from stackweights.service.api.context import CurrentService
 from stackweights.service.api.openapi import ErrorDetail
-from stackweights.service.api.responses import json_response, wants_templates
+from stackweights.service.api.responses import as_asked, json_response, wants_templates
 from stackweights.service.api.schemas import FitAnswer
 from stackweights.service.storage import jobs
 
@@ -37,13 +37,13 @@ class JobState(BaseModel):
     error: JobError | None = Field(None, description="Once it has failed.")
 
 
-def job_document(job: jobs.Job, with_template: bool = False) -> dict[str, object]:
+def job_document(job: jobs.Job, request: Request) -> dict[str, object]:
     document = asdict(job)
     if answer := document.pop("answer"):
-        document["result"] = msgspec.Raw(answer)
+        document["result"] = msgspec.Raw(as_asked(request, answer))
     if job.error is None:
         del document["error"]
-    elif not with_template:
+    elif not wants_templates(request):
         document["error"].pop("template", None)
     return document
 
@@ -57,12 +57,12 @@ def job_document(job: jobs.Job, with_template: bool = False) -> dict[str, object
 def get_job(job_id: _JobId, request: Request, service: CurrentService) -> Response:
     """Its status and progress, and in the end its `result` or `error`."""
     job = jobs.load_job(service.database, job_id)
-    return json_response(job_document(job, wants_templates(request)))
+    return json_response(job_document(job, request))
 
 
 @router.delete(
     "/jobs/{id}", summary="Cancel a job", dependencies=[requires("fit")], response_model=JobState
 )
-def cancel_job(job_id: _JobId, service: CurrentService) -> Response:
+def cancel_job(job_id: _JobId, request: Request, service: CurrentService) -> Response:
     """A running fit is stopped within about a second. 409 if it has succeeded or failed."""
-    return json_response(job_document(jobs.cancel_job(service.database, job_id)))
+    return json_response(job_document(jobs.cancel_job(service.database, job_id), request))

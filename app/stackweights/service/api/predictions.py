@@ -14,7 +14,7 @@ from stackweights.service.api.access import requires
 from stackweights.service.api.context import Service
 from stackweights.service.api.openapi import FILES, OPTIONS, documented_body, error_responses
 from stackweights.service.api.receiving import receive_body, while_connected
-from stackweights.service.api.responses import json_response
+from stackweights.service.api.responses import as_asked, json_response
 from stackweights.service.bodies.body import Body
 from stackweights.service.jobs import tasks
 from stackweights.service.operations import predicting
@@ -66,7 +66,7 @@ async def predict(request: Request) -> Response:
             request, service.readers.run(tasks.predict, body, service.settings)
         )
     service.metrics.count_prediction(prediction.usage)
-    return json_response(prediction.json)
+    return json_response(as_asked(request, prediction.json))
 
 
 async def predict_if_quick(service: Service, body: Body) -> predicting.Prediction | None:

@@ -14,7 +14,7 @@ from stackweights.core.limits import Limits
 from stackweights.service.api.context import CurrentService, Service
 from stackweights.service.api.jobs import job_document
 from stackweights.service.api.receiving import RequestBody, read_with, while_connected
-from stackweights.service.api.responses import json_response
+from stackweights.service.api.responses import as_asked, json_response
 from stackweights.service.bodies.body import Body
 from stackweights.service.bodies.request_fields import fingerprint
 from stackweights.service.jobs import tasks
@@ -64,17 +64,18 @@ class _Work:
             job = job or await self._queue(operation, check, idempotency)
             self.request.state.job_id = job.id
             headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
-            return json_response(job_document(job), 202, headers)
-        if job is None:
-            run = self.service.fits.run(tasks.QUEUED[operation], self.body, self.service.settings)
-            answer = await while_connected(self.request, run)
-            if idempotency is None:
-                return json_response(await run_in_threadpool(save_answer, database, answer))
-            job = await run_in_threadpool(
-                jobs.record_answer, database, operation, answer, idempotency
-            )
-            return json_response(answer.for_caller(_outcome_of(job)))
-        return json_response(_outcome_of(job))
+            return json_response(job_document(job, self.request), 202, headers)
+        answer = _outcome_of(job) if job else await self._run(operation, idempotency)
+        return json_response(as_asked(self.request, answer))
+
+    async def _run(self, operation: str, idempotency: jobs.Idempotency | None) -> bytes:
+        service, database = self.service, self.service.database
+        run = service.fits.run(tasks.QUEUED[operation], self.body, service.settings)
+        answer = await while_connected(self.request, run)
+        if idempotency is None:
+            return await run_in_threadpool(save_answer, database, answer)
+        job = await run_in_threadpool(jobs.record_answer, database, operation, answer, idempotency)
+        return answer.for_caller(_outcome_of(job))
 
     async def _idempotency(self, operation: str) -> jobs.Idempotency | None:
         """Keys are private to the API key that sent them, and to one operation."""

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from stackweights.core.errors import InputError, StackweightsError, show
+from stackweights.core.errors import InputError, Notice, StackweightsError, show
 
 _JSON = "application/json"
 _HEADERS_BY_STATUS = {
@@ -42,6 +42,15 @@ def http_error(status: int, code: str, message: str, field: str | None = None) -
 def wants_templates(request: Request) -> bool:
     """Whether the caller words options itself, as flags or as the controls of a page."""
     return request.headers.get("stackweights-templates") == "true"
+
+
+def as_asked(request: Request, answer: bytes) -> bytes:
+    """An operation's answer, whose warnings keep their templates only if the caller wants them."""
+    if wants_templates(request) or b'"template"' not in answer:
+        return answer
+    members = msgspec.json.decode(answer, type=dict[str, msgspec.Raw])
+    warnings = map(Notice.from_dict, msgspec.json.decode(members["warnings"]))
+    return msgspec.json.encode({**members, "warnings": [one.to_dict() for one in warnings]})
 
 
 def error_response(

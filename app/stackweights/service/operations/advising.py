@@ -21,7 +21,7 @@ def order_algorithms(
 ) -> SoiAnswer:
     """`warnings` are those of reading the fields."""
     answer = answer_soi(load_prior(database), fields, partial(learned_tasks, database))
-    answer["warnings"][:0] = [warning.to_dict() for warning in warnings]
+    answer["warnings"][:0] = [warning.to_dict(with_template=True) for warning in warnings]
     return answer
 
 

@@ -35,9 +35,7 @@ def evaluate(submission: Submission, database: Database, limits: Limits) -> byte
     check_comparable(entrants)
     combiners = [entrant.combiner for entrant in entrants]
     upload = read_evaluation_files(submission.files, combiners, fields, limits)
-    evaluation = run_evaluation(entrants, upload.fields, limits, upload.warnings)
-    # So that a page can name its own controls in what is said of the files.
-    templates = {notice.message: notice.worded("«{}»".format) for notice in upload.warnings}
-    for warning in evaluation["warnings"]:
-        warning["template"] = templates.get(warning["message"], warning["message"])
+    evaluation = run_evaluation(
+        entrants, upload.fields, limits, upload.warnings, with_templates=True
+    )
     return to_json({**evaluation, "columns": [role.to_dict() for role in upload.roles]})

@@ -1,7 +1,7 @@
 """Fitting a combiner, and the answer that is kept of it."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import cast
 
 from stackweights.core.errors import InputError, word
@@ -13,7 +13,6 @@ from stackweights.fitting.result import FitResult
 from stackweights.fitting.run import run_fit
 from stackweights.service.operations.documents import Submission, to_json
 from stackweights.service.operations.history import find_past, lesson_of
-from stackweights.service.operations.uploads import marked
 from stackweights.service.storage.combiners import Answer, Learned, Summary
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.database import Database
@@ -30,7 +29,9 @@ def read_fit(submission: Submission, limits: Limits) -> tuple[FitRequest, dict[s
     request = parse_request(upload.fields, limits)
     request = dataclasses.replace(request, warnings=tuple(upload.warnings_with(request.warnings)))
     columns = [role.to_dict() for role in upload.roles]
-    return request, {"columns": columns, "templates": _by_message(r.reason for r in upload.roles)}
+    # So that the report's page can name its controls where a role's reason names an option.
+    templates = {word(role.reason): role.reason for role in upload.roles if "«" in role.reason}
+    return request, {"columns": columns, "templates": templates}
 
 
 def fit(
@@ -48,8 +49,6 @@ def fit(
         progress=progress,
         threads=threads,
     )
-    if isinstance(templates := extras.get("templates"), dict):
-        templates |= _by_message(map(marked, result.warnings))
     stored_id = new_id() if request.options.store else None
     result = dataclasses.replace(
         result, id=stored_id, report=cast(Report, {**result.report, **extras})
@@ -58,13 +57,9 @@ def fit(
     if summary and (lesson := lesson_of(request, result)):
         summary = Learned(**vars(summary), lesson=lesson)
     document = result.to_dict()
+    document["warnings"] = [warning.to_dict(with_template=True) for warning in result.warnings]
     rows = document.pop("held_out_predictions", None)
     return Answer(to_json(document), summary, rows and to_json({"held_out_predictions": rows}))
-
-
-def _by_message(templates: Iterable[str]) -> dict[str, str]:
-    """Those that name an option, so that the report's page can name its control instead."""
-    return {word(template): template for template in templates if "«" in template}
 
 
 def check_for_queue(request: FitRequest) -> None:

@@ -48,7 +48,7 @@ def predict(submission: Submission, loaded: Loaded, limits: Limits) -> Predictio
         notices, extras = upload.warnings, {"ids": upload.ids}
     answer = combiner._answer(fields, limits)
     rows = len(answer["labels"] if "labels" in answer else answer["predictions"])
-    extras["warnings"] = [notice.to_dict() for notice in (*notices, *answer["warnings"])]
+    extras["warnings"] = [one.to_dict(with_template=True) for one in notices + answer["warnings"]]
     has_shifted = any(notice.code == "score_shift" for notice in answer["warnings"])
     usage = Usage(loaded.name, loaded.version, rows, answer.pop("rows_with_gaps", 0), has_shifted)
     return Prediction(to_json({**answer, **extras, **loaded.identity}), usage)

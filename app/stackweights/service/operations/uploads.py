@@ -62,10 +62,6 @@ class PredictionTable:
     warnings: list[Message]
 
 
-def marked(notice: Notice | InputError) -> str:
-    return notice.worded(lambda option: f"«{option}»")
-
-
 def preview(submission: Submission, limits: Limits) -> Reading:
     from stackweights.files import FileInput, preview_files
 
@@ -125,4 +121,4 @@ def _task_of(request: FitRequest) -> Task:
 
 
 def _messages(notices: Iterable[Notice | InputError]) -> list[Message]:
-    return [{"code": notice.code, "template": marked(notice)} for notice in notices]
+    return [{"code": one.code, "template": one.worded("«{}»".format)} for one in notices]

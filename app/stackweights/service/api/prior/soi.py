@@ -18,9 +18,10 @@ from stackweights.service.api.context import CurrentService
 from stackweights.service.api.openapi import documented_body
 from stackweights.service.api.prior import schemas, work
 from stackweights.service.api.receiving import RequestBody, while_connected
-from stackweights.service.api.responses import json_response
+from stackweights.service.api.responses import as_asked, json_response
 from stackweights.service.bodies.request_fields import read_fields
 from stackweights.service.operations.advising import known_algorithms, order_algorithms
+from stackweights.service.operations.documents import to_json
 
 router = APIRouter(tags=["prior"])
 
@@ -146,10 +147,7 @@ async def post_soi(request: Request, body: RequestBody, service: CurrentService)
     reading = service.readers.run(work.read_question, body, service.limits)
     reduced, warnings = await while_connected(request, reading)
     answer = await run_in_threadpool(order_algorithms, database, reduced, warnings)
-    for written, notice in zip(answer["warnings"], warnings, strict=False):
-        # Only an upload has such warnings. With the template, a page can name its own controls.
-        written["template"] = notice.worded("«{}»".format)
-    return json_response(answer)
+    return json_response(as_asked(request, to_json(answer)))
 
 
 @router.get(
