@@ -33,6 +33,8 @@ _MEMBERS = msgspec.json.Decoder(dict[_Name, msgspec.Raw], dec_hook=lambda _, tex
 
 def decode_json(data: bytes, limits: Limits) -> Any:
     """The value of a body. Long blocks of numbers in `scores` and `features` come as arrays."""
+    if len(data) < min(_WORTH_AN_ARRAY, 2 * limits.cells):
+        return _as_objects(data, limits, depth=0)
     # msgspec takes only strict JSON in UTF-8, and Python and Windows write NaN and UTF-16.
     with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return {name: _field(name, text, limits) for name, text in _members(data).items()}
