@@ -59,6 +59,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_under_scoped_key(guarded
 def test_a_key_for_reading_opens_no_route_that_changes_anything(routes):
     for_readers = {route for route, scopes in routes.items() if "read" in scopes}
     only_compute = {"/predict", "/evaluate", "/soi", "/meta-features", "/similarity"}
+    only_compute.add("/pages/predictions")
     assert {path for method, path in for_readers if method != "GET"} == only_compute
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.formulas.values.weighted import WeightedValues
@@ -45,6 +44,8 @@ class ValueSelection:
         self._width = data.target.width
 
     def steps(self, costs: Floats, max_cost: float, per_cost: bool = False) -> Iterator[Step]:
+        from scipy.optimize import nnls
+
         prices = costs + 1e-6 * (costs.max() or 1.0) if per_cost else np.ones(len(costs))
         gram, shared = self._covariance[:-1, :-1].copy(), self._covariance[:-1, -1]
         gram += np.diag(_RIDGE * gram.diagonal() / len(costs) + 1e-150)

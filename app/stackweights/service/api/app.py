@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
-from functools import partial
+from functools import cache, partial
 
 from anyio import to_thread
 from fastapi import FastAPI
@@ -68,12 +68,13 @@ def create_app(settings: Settings, database: Database, stopping: asyncio.Event) 
         redirect_slashes=False,
         lifespan=partial(_lifespan, settings, database, stopping),
     )
-    app.add_middleware(UnknownQueries, _ROUTERS, app.openapi)
+    app.add_middleware(UnknownQueries, _ROUTERS)
     app.add_middleware(RequestMiddleware)
     install_error_handlers(app)
     for router in _ROUTERS:
         app.include_router(router)
-    complete_openapi(app)
+    # On first use, since writing it would take a fifth of every start.
+    app.openapi = cache(partial(complete_openapi, app))  # type: ignore[method-assign]
     return app
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.encoders import jsonable_encoder
 from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, Field
 
@@ -26,6 +27,7 @@ _ERRORS = {
     429: "The service is full. Try again after `Retry-After` seconds.",
     503: "The database or a process is unavailable. Try again after `Retry-After` seconds.",
 }
+_BODIES: dict[str, type[BaseModel]] = {}
 
 
 class ErrorDetail(BaseModel):
@@ -57,9 +59,10 @@ def documented_body(
     required: bool = True,
 ) -> dict[str, Any]:
     """For a route's `openapi_extra`. `form` gives the properties of a multipart upload."""
+    _BODIES[model.__name__] = model
     content: dict[str, Any] = {
         "application/json": {
-            "schema": model.model_json_schema(ref_template=f"{_SCHEMAS}{{model}}"),
+            "schema": {"title": model.__name__},  # `complete_openapi` fills it in
             "examples": {name: {"value": value} for name, value in examples.items()},
         }
     }
@@ -81,21 +84,22 @@ def route_scopes(app: FastAPI) -> dict[tuple[str, str], tuple[str, ...]]:
     return table
 
 
-def complete_openapi(app: FastAPI) -> None:
-    """Add to FastAPI's document each route's scope and errors, in place of its own 422."""
-    document = app.openapi()
+def complete_openapi(app: FastAPI) -> dict[str, Any]:
+    """FastAPI's document with each route's body, scope and errors, in place of its own 422."""
+    document = FastAPI.openapi(app)
     schemas = document["components"]["schemas"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
-    schemas["Error"] = Error.model_json_schema(ref_template=f"{_SCHEMAS}{{model}}")
-    _hoist_definitions(schemas["Error"], schemas)
+    schemas["Error"] = _schema_of(Error, schemas)
     scopes = route_scopes(app)
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            for content in operation.get("requestBody", {}).get("content", {}).values():
-                _hoist_definitions(content.get("schema", {}), schemas)
+            if "requestBody" in operation:
+                body = operation["requestBody"]["content"]["application/json"]
+                body["schema"] = _schema_of(_BODIES[body["schema"]["title"]], schemas)
             if needed := scopes[method.upper(), path]:
                 _describe_guarded(operation, method, path, needed)
+    return document
 
 
 def _describe_guarded(
@@ -114,6 +118,10 @@ def _describe_guarded(
     operation["responses"] = dict(sorted(responses.items()))
 
 
-def _hoist_definitions(schema: dict[str, Any], schemas: dict[str, Any]) -> None:
+def _schema_of(model: type[BaseModel], shared: dict[str, Any]) -> dict[str, Any]:
+    """The definitions that it refers to join the `shared` ones."""
+    written = model.model_json_schema(ref_template=f"{_SCHEMAS}{{model}}")
+    schema: dict[str, Any] = jsonable_encoder(written, exclude_none=True)  # as FastAPI does
     for name, definition in schema.pop("$defs", {}).items():
-        schemas.setdefault(name, definition)
+        shared.setdefault(name, definition)
+    return schema

@@ -1,7 +1,6 @@
 """Query parameters that a route does not know: an error, or a warning where callers rely on 200."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 from urllib.parse import quote
 
 from fastapi.routing import APIRoute, APIRouter, iter_route_contexts
@@ -27,18 +26,15 @@ _SHOWN_CHARACTERS = 60
 
 
 class UnknownQueries:
-    """Middleware. What each route knows is read from the OpenAPI document."""
+    """Middleware, for the routes in the OpenAPI document."""
 
-    def __init__(
-        self, app: ASGIApp, routers: Iterable[APIRouter], openapi: Callable[[], Mapping[str, Any]]
-    ) -> None:
+    def __init__(self, app: ASGIApp, routers: Iterable[APIRouter]) -> None:
         self._app = app
         found = iter_route_contexts([route for router in routers for route in router.routes])
         routes = (context.original_route for context in found)
         self._routes = [
             one for one in routes if isinstance(one, APIRoute) and one.include_in_schema
         ]
-        self._openapi = openapi
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         warnings = self._check(scope) if scope.get("query_string") else []
@@ -56,8 +52,8 @@ class UnknownQueries:
         if route is None:
             return []
         method, path = scope["method"], route.path_format
-        parameters = self._openapi()["paths"][path][method.lower()].get("parameters", ())
-        known = [parameter["name"] for parameter in parameters if parameter["in"] == "query"]
+        known = [parameter.alias for parameter in route.dependant.query_params]
+        known += [one["name"] for one in (route.openapi_extra or {}).get("parameters", ())]
         unknown = [name for name in QueryParams(scope["query_string"]) if name not in known]
         if unknown and path not in _LENIENT.get(method, "").split():
             scope["route"] = route
