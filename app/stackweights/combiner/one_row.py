@@ -56,7 +56,7 @@ class RowReader:
         array = _floats(given) if is_nested or type(given) is np.ndarray else None
         if array is None or array.shape[:2] != self._shape[:2]:
             return None
-        return array[0, self._read]
+        return np.asarray(array[0, self._read])
 
     def _from_columns(self, column: Floats) -> Floats:
         positive = np.where(self._is_margin, column / 2, column)

@@ -1,5 +1,7 @@
 """Descriptions of a fit: importance, calibration, and how the models' errors go together."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats
@@ -10,14 +12,16 @@ from stackweights.formulas.formula import Formula
 from stackweights.problems.problem import Baselines, Events, Problem
 
 _SAMPLE_CELLS = 400_000
+_FEWEST_ROWS = 500
 _MOST_BINS = 10
 _FEWEST_BIN_ROWS = 20
 _MOST_CORRELATED_MODELS = 40
 
 
-def importance_of(formula: Formula, data: Dataset) -> Floats:
-    """[M] shares that sum to 1."""
-    return normalise(formula.influence(data.thinned(_SAMPLE_CELLS)))
+def importances_of(formulas: Iterable[Formula], data: Dataset) -> list[Floats]:
+    """For each formula, [M] shares that sum to 1."""
+    sample = data.thinned(_SAMPLE_CELLS, _FEWEST_ROWS)
+    return [normalise(formula.influence(sample)) for formula in formulas]
 
 
 def calibration_curve(events: Events) -> CalibrationCurve:

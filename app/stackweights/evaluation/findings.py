@@ -9,7 +9,7 @@ from stackweights.core.splits import describe_scheme
 from stackweights.core.target import Prediction
 from stackweights.evaluation.assessment import Assessor, reported_metrics
 from stackweights.evaluation.contributions import model_curve
-from stackweights.evaluation.diagnostics import calibration_curve, importance_of
+from stackweights.evaluation.diagnostics import calibration_curve, importances_of
 from stackweights.evaluation.intervals import importance_intervals
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import HeldOutFindings
@@ -92,16 +92,12 @@ def assess_folds(
 
 def _refits(data: Dataset, learner: Learner, folds: Sequence[Fold]) -> list[tuple[float, Floats]]:
     """Each refit's share of the rows, and its importance. Small fits make up for too few folds."""
-    sample = data.thinned(400_000)
-    refits = [
-        (len(fold.split.train) / data.n_rows, importance_of(fold.fitted.formula, sample))
-        for fold in folds
-    ]
-    if len(refits) == 1 and data.n_rows >= _FEWEST_REFITS * _EXTRA_REFIT_ROWS:
+    sizes = [len(fold.split.train) for fold in folds]
+    formulas = [fold.fitted.formula for fold in folds]
+    if len(folds) == 1 and data.n_rows >= _FEWEST_REFITS * _EXTRA_REFIT_ROWS:
         shuffled = np.random.default_rng(0).permutation(data.n_rows)
-        for rows in shuffled[: (_FEWEST_REFITS - 1) * _EXTRA_REFIT_ROWS].reshape(
-            -1, _EXTRA_REFIT_ROWS
-        ):
-            formula = learner.refit(data.take(np.sort(rows))).formula
-            refits.append((len(rows) / data.n_rows, importance_of(formula, sample)))
-    return refits
+        extra = np.split(shuffled[: (_FEWEST_REFITS - 1) * _EXTRA_REFIT_ROWS], _FEWEST_REFITS - 1)
+        sizes += map(len, extra)
+        formulas += [learner.refit(data.take(np.sort(rows))).formula for rows in extra]
+    shares = [size / data.n_rows for size in sizes]
+    return list(zip(shares, importances_of(formulas, data), strict=True))

@@ -15,7 +15,7 @@ from stackweights.core.errors import SolverError
 from stackweights.core.limits import Limits
 from stackweights.core.parallel import thread_budget
 from stackweights.evaluation.contributions import losses_without
-from stackweights.evaluation.diagnostics import importance_of
+from stackweights.evaluation.diagnostics import importances_of
 from stackweights.evaluation.findings import assess_folds, not_assessed
 from stackweights.evaluation.learner import Learner
 from stackweights.evaluation.report import HeldOutFindings, ModelEntry
@@ -215,7 +215,7 @@ def _importance(fitted: Fitted, data: Dataset) -> Floats:
     if not fitted.formula.used().any():
         message = "The fit gave every model a weight of zero. Use method auto."
         raise SolverError("solver_failed", message, "method")
-    return importance_of(fitted.formula, data)
+    return importances_of([fitted.formula], data)[0]
 
 
 def _coverage(data: Dataset) -> list[float]:

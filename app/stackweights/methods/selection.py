@@ -19,7 +19,7 @@ from stackweights.solvers.pools import HELD, LogPool, log_loss, loss_slopes
 from stackweights.solvers.temperatures import fit_temperatures
 
 _SAMPLE_CELLS = 300_000
-_FLOOR = 0.01
+_FLOOR, _SHARE_FLOOR = 0.01, 0.5  # the latter of an equal share, where that is less
 _MOST_OFFSETS = 50
 _RIDGE = 1.0
 # A Newton step that promises this little leaves about its square.
@@ -50,7 +50,8 @@ class ForwardSelection:
         self._labels = sample.labels
         self._counts = sample.weights * data.effective_rows
         each = to_probabilities(sample.scores, sample.score_types, self._scaling)
-        self._logs = np.ascontiguousarray(np.log(each + _FLOOR).transpose(1, 2, 0))
+        self._floor = min(_FLOOR, _SHARE_FLOOR / data.n_classes)
+        self._logs = np.ascontiguousarray(np.log(each + self._floor).transpose(1, 2, 0))
         self._logs -= self._logs.mean(axis=1, keepdims=True)
         self._spreads = self._spreads_at(each.mean(axis=1).T)
         self._own_curvature = np.einsum("jc,jc->j", self._spreads, self._spreads) + 2 * _RIDGE
@@ -133,5 +134,5 @@ class ForwardSelection:
         """The step's pool, over its own models in the order chosen."""
         weights, offsets = np.split(step.point, [len(step.columns)])
         by_class = np.repeat(weights[:, None], len(offsets), axis=1)
-        pool = Component(1.0, offsets, log_pool=LogTerm(by_class, _FLOOR))
+        pool = Component(1.0, offsets, log_pool=LogTerm(by_class, self._floor))
         return Fitted(BlendFormula((pool,), self._scaling.select(step.columns)))

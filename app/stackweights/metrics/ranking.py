@@ -93,9 +93,11 @@ class MeanOfStandings(RankingMetric):
 
         def score(weights: Floats) -> float:
             totals, sizes = np.zeros((2, values.shape[1]))
-            for rows in trial.folds:
+            is_own = weights is trial.truth.weights
+            standings = trial.once(_standings) if is_own else _standings(trial, weights)
+            for rows, standing in zip(trial.folds, standings, strict=True):
                 own, shares = weights[rows], np.bincount(labels[rows], weights[rows], len(sizes))
-                each = self.score_standing(_standing(values[rows], labels[rows], own))
+                each = self.score_standing(standing)
                 totals += own.sum() * np.bincount(
                     labels[rows], own * each / shares[labels[rows]], len(sizes)
                 )
@@ -105,11 +107,17 @@ class MeanOfStandings(RankingMetric):
         return score
 
 
+def _standings(trial: Trial, weights: Floats | None = None) -> list[Standing]:
+    labels, values = trial.truth.labels, trial.prediction.values
+    weights = trial.truth.weights if weights is None else weights
+    return [_standing(values[rows], labels[rows], weights[rows]) for rows in trial.folds]
+
+
 def _standing(values: Floats, labels: Indices, weights: Floats) -> Standing:
     found = np.empty((3, len(labels)))
     for start in range(0, len(labels), _BLOCK_ROWS):
         rows = np.arange(start, min(start + _BLOCK_ROWS, len(labels)))
-        rivals, own = values[:, labels[rows]], values[rows, labels[rows]]
+        rivals, own = values.take(labels[rows], axis=1), values[rows, labels[rows]]
         is_ahead, is_other = rivals >= own, labels[:, None] != labels[rows]
         parts = is_ahead & ~is_other, is_ahead & is_other, (rivals == own) & is_other
         found[:, rows] = [np.einsum("n,nr->r", weights, part) for part in parts]

@@ -13,6 +13,7 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Indices, Mask
 from stackweights.solvers.pools import (
+    HELD,
     add_curvature,
     are_offsets_coupled,
     blocks,
@@ -62,7 +63,9 @@ class LinearPool:
 
     @property
     def bounded(self) -> Mask:
-        return np.arange(len(self.centre) + 1 + len(self.probabilities)) <= len(self.centre)
+        """Held offsets sit at a bound with no slope, so Newton's method never looks at them."""
+        is_offset = np.arange(len(self.centre) + 1 + len(self.probabilities)) > len(self.centre)
+        return ~is_offset | (self.offset_ridge >= HELD)
 
     def solve(
         self, counts: Floats, start: Floats, tolerance: float, relative: float = 0.0
@@ -98,7 +101,8 @@ class LinearPool:
                     return positive_definite(own + np.diag(2 * ridge[working]))
 
                 in_weights = power * pulls + 2 * stiffness * excess
-                gradient = np.concatenate([in_weights, [np.vdot(slopes, logs)], slopes.sum(axis=1)])
+                in_offsets = slopes.sum(axis=1) * (self.offset_ridge < HELD)
+                gradient = np.concatenate([in_weights, [np.vdot(slopes, logs)], in_offsets])
                 return gradient + 2 * ridge * (point - centre), hessian
 
             penalty = ridge @ (point - centre) ** 2 + stiffness * excess**2
@@ -118,7 +122,7 @@ class LinearPool:
     ) -> Floats:
         """In the used weights, the power and the offsets, without the term `∂² logits / ∂w ∂t`."""
         n_classes, n_used = len(pooled), len(used)
-        hessian = np.zeros((n_used + 1 + n_classes,) * 2)
+        hessian = np.zeros((n_used + 1 + n_classes * (self.offset_ridge < HELD),) * 2)
         coupled = are_offsets_coupled(self.labels, counts, self.offset_ridge)
         for rows in blocks(len(counts), n_classes * n_used):
             mass = fitted[:, rows] * counts[rows]

@@ -14,9 +14,9 @@ from stackweights.solvers.projected_newton import Derivatives, Hessian, Minimum,
 
 HELD = 1e6  # as the ridge on offsets, it keeps them at 0
 
-_ROWS_FOR_CURVATURE = 1_500
+_ROWS_FOR_CURVATURE = 600
 _BLOCK_CELLS = 1 << 16
-_FEWEST_BLOCK_ROWS = 256
+_FEWEST_BLOCK_ROWS = 64
 
 
 def blocks(n_rows: int, width: int, fewest: int = _FEWEST_BLOCK_ROWS) -> Iterator[slice]:

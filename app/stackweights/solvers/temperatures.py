@@ -75,21 +75,21 @@ def _newton_steps(
     logits: Floats, fitted: Floats, weights: Floats, points: Floats, observed: Floats, ridge: Floats
 ) -> tuple[Floats, Floats]:
     """[M, 1 + N] steps to subtract, and [M] the decrease that each promises."""
-    means = np.einsum("jkn,jkn->jn", fitted, logits)
+    products = fitted * logits
+    means = products.sum(axis=1)
     shares = fitted @ weights
     gradients = np.column_stack([means @ weights, shares]) - observed + ridge * points
     is_held = (points[:, 0] <= _SMALLEST_SCALE) & (gradients[:, 0] > 0)
     gradients[is_held, 0] = 0
-    deviations = logits - means[:, None]
-    moved = fitted * deviations
-    variances = np.einsum("jkn,jkn->jn", moved, deviations) @ weights
+    variances = np.maximum(np.einsum("jkn,jkn->jn", products, logits) - means**2, 0) @ weights
     diagonals = np.column_stack([variances, shares]) + ridge
     if logits.shape[1] > _MOST_COUPLED_CLASSES:
         diagonals[:, 1:] -= np.square(fitted, out=fitted) @ weights
         steps = gradients / diagonals
     else:
         hessians = diagonals[:, :, None] * np.eye(len(ridge))
-        hessians[:, 0, 1:] = hessians[:, 1:, 0] = (moved @ weights) * ~is_held[:, None]
+        mixed = products @ weights - (fitted @ (means * weights)[:, :, None])[:, :, 0]
+        hessians[:, 0, 1:] = hessians[:, 1:, 0] = mixed * ~is_held[:, None]
         hessians[:, 1:, 1:] -= (fitted * weights) @ fitted.swapaxes(1, 2)
         steps = np.linalg.solve(hessians, gradients[:, :, None])[:, :, 0].astype(np.float64)
     return steps, (gradients * steps).sum(axis=1) / 2

@@ -6,7 +6,7 @@ probabilities drowns.
 
 import numpy as np
 
-from stackweights.core.dataset import Floats
+from stackweights.core.dataset import Floats, Indices, row_blocks
 from stackweights.formulas.blend import Component
 from stackweights.formulas.terms import LogTerm
 from stackweights.methods.auto.candidates import Candidate, held_out_of
@@ -28,8 +28,7 @@ _SUM_RIDGE = 0.7
 def geometric_pool(inputs: Inputs, folds: Folds, offset_ridge: float) -> Candidate:
     data, columns = inputs.data, inputs.columns[:_MOST_MODELS]
     floor, power = _suit_equal_weights(inputs)
-    logs = inputs.by_class(columns, lambda p: np.log(p + floor), models_first=True)
-    size = len(columns)
+    logs, size = _logs_by_model(inputs, columns, floor), len(columns)
     per_row = 1 / inputs.independent_rows
 
     def fit(spread_ridge: float, start: Floats | None = None) -> tuple[LogPool, Minimum]:
@@ -50,6 +49,15 @@ def geometric_pool(inputs: Inputs, folds: Folds, offset_ridge: float) -> Candida
     weights, offsets = np.split(best.point, [size])
     term = LogTerm(np.outer(weights, np.ones(data.n_classes)), floor).widen(columns, data.n_models)
     return Candidate(Component(1.0, offsets, log_pool=term), held_out, best)
+
+
+def _logs_by_model(inputs: Inputs, columns: Indices, floor: float) -> Floats:
+    """[K, N, n]. Transposing one model at a time stays in cache."""
+    logs = np.empty((len(columns), inputs.data.n_classes, inputs.data.n_rows))
+    for rows in row_blocks(inputs.data.scores[:, 0]):
+        for own, column in zip(logs, columns[:, None], strict=True):
+            own[:, rows] = np.log(inputs.probabilities(rows, column)[:, 0] + floor).T
+    return logs
 
 
 def _suit_equal_weights(inputs: Inputs) -> tuple[float, float]:

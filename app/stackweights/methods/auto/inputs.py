@@ -10,7 +10,6 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Indices, row_blocks
 from stackweights.core.probabilities import (
     normalise,
-    quick_order,
     softmax,
     to_probabilities,
     weighted_rows,
@@ -73,19 +72,14 @@ class Inputs:
     def probabilities(self, rows: slice, columns: Indices) -> Floats:
         """[rows, columns, N]"""
         types = [self.data.score_types[j] for j in columns]
-        scores = self.data.scores[rows]
-        scores = np.asarray(scores, order=quick_order(scores))[:, columns]
+        scores = self.data.scores[rows].take(columns, axis=1)
         return to_probabilities(scores, types, self.scaling.select(columns))
 
-    def by_class(
-        self, columns: Indices, transform: Callable[[Floats], Floats], *, models_first: bool = False
-    ) -> Floats:
+    def by_class(self, columns: Indices, transform: Callable[[Floats], Floats]) -> Floats:
         """[N, columns, n] from a function of probabilities in that layout, block by block."""
-        shape = (self.data.n_classes, len(columns))
-        result = np.empty((*(shape[::-1] if models_first else shape), self.data.n_rows))
-        by_class = result.swapaxes(0, 1) if models_first else result
+        result = np.empty((self.data.n_classes, len(columns), self.data.n_rows))
         for rows in row_blocks(self.data.scores):
-            by_class[:, :, rows] = transform(self.probabilities(rows, columns).T)
+            result[:, :, rows] = transform(self.probabilities(rows, columns).T)
         return result
 
     def pooled(self, transform: Callable[[Floats], Floats]) -> Floats:

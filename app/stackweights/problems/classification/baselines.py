@@ -26,7 +26,7 @@ from stackweights.methods.rules import (
 )
 from stackweights.problems.problem import Baselines
 
-_MOST_KEPT_CELLS = 1_000_000
+_MOST_KEPT_CELLS = 4_000_000
 # A voter below chance keeps its order of the classes.
 _LEAST_SCALE = 1e-6
 
