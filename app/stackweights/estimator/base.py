@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
 from stackweights.combiner.combiner import Combiner
-from stackweights.core.dataset import Floats
+from stackweights.core.dataset import Floats, Label
 from stackweights.core.errors import InputError, show
 from stackweights.core.limits import Limits
 from stackweights.evaluation.report import Report
@@ -120,6 +120,10 @@ class Classifying(ClassifierMixin, BaseCombining):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """[n, N] probabilities, in the order of `classes_`."""
         return self.combiner_.predict_proba(self._scores(X))
+
+    def predict_sets(self, X: Any, coverage: float) -> list[list[Label]]:
+        """For each row the classes that hold the true one at this rate. It needs `evaluate` on."""
+        return self.combiner_.predict_sets(self._scores(X), coverage)
 
     def _read_labels(self, labels: NDArray[Any]) -> NDArray[Any]:
         check_classification_targets(labels)

@@ -29,7 +29,7 @@ def describe_task(X: Any, labels: NDArray[Any], in_full: bool) -> dict[str, floa
 
 def task_results(
     report: Mapping[str, Any], accuracies: Mapping[str, float], algorithms: Mapping[str, str]
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """A task's results in accuracy, as the shipped corpus has them, and in the fit's metric."""
     results = _measurement("accuracy", True, accuracies, algorithms)
     if report["metric"] != "accuracy" and not report["metric_parameters"]:
@@ -42,7 +42,7 @@ def task_results(
 
 def _measurement(
     metric: str, higher_is_better: bool, scores: Mapping[str, float], algorithms: Mapping[str, str]
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """An algorithm with several models counts by its best."""
     worst_first = sorted(scores, key=scores.__getitem__, reverse=not higher_is_better)
     results = {algorithms.get(name, name): scores[name] for name in worst_first}

@@ -156,12 +156,12 @@ class CombinerRegressor(Regressing):
         check_consistent_length(X, labels)
         given = getattr(self, "feature_names_in_", None) if self.models is None else self.models
         names = None if given is None else read_model_names(Fields({"models": given}, ""))
-        by_model = dict(
-            zip(model_names(X.shape[1], Expected((), 0, names, len(X))), X.T, strict=True)
-        )
+        self._names = model_names(X.shape[1], Expected((), 0, names, len(X)))
+        by_model = dict(zip(self._names, X.T, strict=True))
+        params["models"] = None if self.models is None else self._names
         self.result_ = self._fit_combiner(fit, by_model, labels, seed=self._seed(), **params)
         return self
 
     def _scores(self, X: Any) -> dict[str, NDArray[Any]]:
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        return dict(zip(self.combiner_.models, X.T, strict=True))
+        return dict(zip(self._names, X.T, strict=True))

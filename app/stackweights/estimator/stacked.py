@@ -106,8 +106,10 @@ class StackedClassifier(Classifying, Stack):
         `client` defaults to the service at `url`. No row of data is sent.
         """
         check_is_fitted(self)
-        task = {"name": name, "family": family, "domain": domain, "meta": self.meta_}
-        task |= task_results(self.report_, self._accuracies, self._algorithms)
+        task: dict[str, object] = {"name": name, "family": family, "domain": domain}
+        task |= {"meta": self.meta_} | task_results(
+            self.report_, self._accuracies, self._algorithms
+        )
         if client is not None:
             return client.tasks.add(task)
         if self.url is None:

@@ -58,7 +58,7 @@ def parse_request(body: Any, limits: Limits) -> FitRequest:
     given = Fields(body, "", FIELD_NAMES).values
     # R writes NULL as an empty object.
     fields = Fields({k: v for k, v in given.items() if not (isinstance(v, dict) and not v)}, "")
-    fields.require("scores", *["labels"] * ("classes" not in fields))
+    fields.require("scores")
     options = _read_options(fields)
     check_indexes_agree(fields.values)
     refuse_names_for_values(fields)

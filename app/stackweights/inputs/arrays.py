@@ -96,10 +96,10 @@ def to_floats(array: NDArray[Any], subject: str, field: str = "scores") -> Float
             numbers[index] = spelled
         else:
             row = np.unravel_index(index, array.shape)[0]
-            message = (
-                f"{subject} has {show(cell)} at row {row}. Give a number "
-                "there, or name that value in «abstain» if it stands for no score."
+            fix = ", or name that value in «abstain» if it stands for no score" * (
+                field == "scores"
             )
+            message = f"{subject} has {show(cell)} at row {row}. Give a number there{fix}."
             raise InputError("not_a_number", message, field)
     return numbers.reshape(array.shape)
 

@@ -12,7 +12,7 @@ from stackweights.inputs.arrays import has_fractions, to_array, to_floats
 from stackweights.inputs.labels import factorise, match_classes
 
 
-def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any]:
+def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, object]:
     """Gather flat columns such as `rf_cat` and `rf_dog`, or `("rf", "cat")`, under their model."""
     if expected.needed and expected.needed <= columns.keys():
         return {name: columns[name] for name in expected.needed}
@@ -38,7 +38,7 @@ def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any
         or (model, next(iter(group))) in columns
         or (len(group) > 1 and _are_shares(group))
     }
-    found = {}
+    found: dict[str, object] = {}
     for name, pair in splits.items():
         if pair is not None and pair[0] in models:
             found[pair[0]] = grouped[pair[0]]
@@ -48,7 +48,7 @@ def group_by_model(columns: dict[Any, Any], expected: Expected) -> dict[str, Any
 
 
 def _refuse_unnamed_classes(
-    model: str, group: dict[Any, Any], columns: dict[str, Any], expected: Expected
+    model: str, group: dict[Any, Any], columns: dict[str, object], expected: Expected
 ) -> None:
     """`rf_cat`, `rf_dog` and `rf_fox` sum to 1, but no row is a fox."""
     own = {name: v for name, v in columns.items() if name.startswith((f"{model}_", f"{model}."))}
@@ -81,10 +81,12 @@ def _are_shares(group: dict[Any, Any]) -> bool:
 
 def _stack(group: dict[Any, Any]) -> NDArray[Any]:
     """[columns, n]; empty unless they are columns of numbers."""
-    arrays = [to_array(values, "«scores»") for values in group.values()]
-    if any(a.shape != (len(arrays[0]),) or a.dtype.kind not in "iuf" for a in arrays):
+    try:
+        arrays = [to_floats(to_array(values, ""), "") for values in group.values()]
+    except InputError:
         return np.empty((0, 0))
-    return np.array(arrays, dtype=np.float64)
+    is_even = all(array.shape == (len(arrays[0]),) for array in arrays)
+    return np.array(arrays) if is_even else np.empty((0, 0))
 
 
 def _sum_to(group: dict[Any, Any], totals: Sequence[float]) -> bool:

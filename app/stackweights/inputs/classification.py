@@ -1,6 +1,6 @@
 """From a request's class scores and labels to a `Dataset`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +27,7 @@ from stackweights.inputs.labels import (
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.row_fields import dataset_of
 from stackweights.inputs.score_types import SCORE_TYPES
-from stackweights.inputs.scores import assemble
+from stackweights.inputs.scores import assemble, skipped_notices
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,7 @@ def read_dataset(fields: Fields, limits: Limits) -> ClassReading:
         empty += unfilled
     data = dataset_of(fields, scores, codes, arranged.names, target, skipped)
     warnings = (*arranged.warnings, *assembled.warnings, *empty)
-    if skipped:
-        message = f"The first {skipped} rows have no scores from any model: skipped."
-        warnings += (Notice("rows_skipped", message),)
+    warnings += skipped_notices(skipped)
     guessed = [j for j, name in enumerate(data.models) if name not in declared]
     warnings += tuple(inspect_guessed_types(data, guessed, assembled.columns))
     if layout is None and "models" not in fields:
@@ -87,24 +85,30 @@ def read_class_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
     return assemble(arrange_as_fitted(fields, recipe, limits), recipe.expects(), types).scores
 
 
-def arrange_as_fitted(fields: Fields, recipe: Recipe, limits: Limits) -> Arranged:
-    layout, expected = fields.choice("layout", LAYOUTS, None), recipe.expects()
-    try:
-        arranged = _arrange_for(fields, layout, expected)
-    except InputError:
-        if layout is not None or recipe.layout is None:
-            raise
-        arranged = _arrange_for(fields, recipe.layout, expected)
-    n_rows = next(len(part) for part in arranged.parts if part is not None)
-    cells = n_rows * len(recipe.models) * recipe.target.width
-    limits.check("cells", cells, "scores", "Predict in batches.")
-    return arranged
-
-
-def _arrange_for(fields: Fields, layout: str | None, expected: Expected) -> Arranged:
+def arrange_classes(fields: Fields, expected: Expected, layout: str | None) -> Arranged:
     arranged = arrange(fields.values["scores"], layout, expected)
     if arranged.block is not None and layout is None:
         refuse_swapped_axes(arranged.block)
+    return arranged
+
+
+def arrange_as_fitted(
+    fields: Fields,
+    recipe: Recipe,
+    limits: Limits,
+    read: Callable[[Fields, Expected, str | None], Arranged] = arrange_classes,
+) -> Arranged:
+    """The scores of a prediction, in the fit's layout if the default does not fit their shape."""
+    layout, expected = fields.choice("layout", LAYOUTS, None), recipe.expects()
+    try:
+        arranged = read(fields, expected, layout)
+    except InputError:
+        if layout is not None or recipe.layout is None:
+            raise
+        arranged = read(fields, expected, recipe.layout)
+    n_rows = next(len(part) for part in arranged.parts if part is not None)
+    cells = n_rows * len(recipe.models) * recipe.target.width
+    limits.check("cells", cells, "scores", "Predict in batches.")
     return arranged
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.errors import Notice, show, show_all
-from stackweights.core.probabilities import class_sum
 from stackweights.inputs.arrays import has_fractions
 
 _FEWEST_ROWS = 20
@@ -24,32 +23,34 @@ def inspect_guessed_types(
         return
     unexplained = []
     for j in doubtful:
-        notice = _explain(data.select([j]).scored())
+        notice = _explain(data.select([j]).scored(), j in columns)
         if notice is not None:
             yield notice
         elif j in columns:
             unexplained.append(j)
     if features := _unlike_the_probabilities(data.thinned(_SAMPLE_CELLS), unexplained):
-        yield Notice(
-            "feature_like_columns",
-            f"Model {show_all(data.models[j] for j in features)} is on another scale than the "
-            "models that give probabilities, and hardly agrees with them, as a feature would. "
-            "Remove it («ignore_columns» for a file), or confirm it in «score_types».",
-        )
+        yield feature_notice([data.models[j] for j in features], "the probabilities")
 
 
-def _explain(data: Dataset) -> Notice | None:
+def feature_notice(names: Sequence[str], others: str) -> Notice:
+    return Notice(
+        "feature_like_columns",
+        f"Model {show_all(names, 24)} is on another scale than {others}, and hardly agrees with "
+        "them, as a feature would. Remove it, or confirm it in «score_types».",
+    )
+
+
+def _explain(data: Dataset, is_column: bool) -> Notice | None:
     """For one model."""
     scores, name, kind = data.scores[:, 0], show(data.models[0]), data.score_types[0]
     # One column of margins was halved and mirrored.
-    is_column = data.n_classes == 2 and kind == "margin" and not class_sum(scores).any()
-    given = 2 * scores[:, [data.positive]] if is_column else scores
+    given = scores[:, [data.positive]] * (2 if kind == "margin" else 1) if is_column else scores
     outside = np.flatnonzero(((given < 0) | (given > 1)).any(axis=1))
     column = given[:, -1]
     if is_column and (mark := _mark_among_votes(column, data)) is not None:
         return Notice(
             "score_type_uncertain",
-            f"Model {name} gives only classes and {show(mark)}, so it is read as margins. If "
+            f"Model {name} gives only classes and {show(mark)}, so it is read as {kind}. If "
             f"{show(mark)} stands for no vote, name it in «abstain»; else set «score_types».",
         )
     if 0 < len(outside) <= max(1, data.n_rows // 50):

@@ -156,7 +156,10 @@ def _arrange_named(columns: dict[str, object], expected: Expected) -> Arranged:
         else (f"model {show(first)}", lengths[first])
     )
     for name, length in lengths.items():
-        if length != n_rows or not length:
+        if not length:
+            message = f"Model {show(name)} has no rows in «scores». Give at least one."
+            raise InputError("length_mismatch", message, "scores")
+        if length != n_rows:
             message = (
                 f"Model {show(name)} has {length} rows in «scores», and {source} has {n_rows}."
             )

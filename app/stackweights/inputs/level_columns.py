@@ -1,7 +1,8 @@
 """Quantile levels, and score columns that are named after theirs."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,24 +37,45 @@ def read_levels(fields: Fields) -> tuple[float, ...]:
     return tuple(float(f"{x:.7g}") if x == np.float32(x) else x for x in levels.tolist())
 
 
-def group_by_level(columns: dict[Any, Any]) -> dict[str, Any]:
+def group_by_level(columns: dict[Any, Any]) -> dict[str, object]:
     """Each model's `ByLevel` where its columns are named, else its scores as they came."""
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
+    by_level: dict[str, ByLevel] = defaultdict(dict)
     for name, values in columns.items():
         pair = _split(name)
         if pair and pair[0] not in columns and np.ndim(next(iter(values), 0)) == 0:
-            _add(found.setdefault(pair[0], {}), pair[0], pair[1], values)
+            found[pair[0]] = by_level[pair[0]]
+            _add(by_level[pair[0]], pair[0], pair[1], values)
         elif (inner := named_columns(values)) is not None:
-            found[str(name)] = {}
+            found[str(name)] = by_level[str(name)]
             for header, column in inner.items():
-                _add(found[str(name)], str(name), header, column)
+                _add(by_level[str(name)], str(name), header, column)
         else:
             found[str(name)] = values
     return found
 
 
-def levels_named(by_model: dict[str, Any]) -> tuple[float, ...]:
+def levels_named(by_model: Mapping[str, object]) -> tuple[float, ...]:
     return tuple(sorted({x for own in by_model.values() if isinstance(own, dict) for x in own}))
+
+
+def rising_levels(columns: Mapping[str, Floats]) -> tuple[str, list[str]] | None:
+    """A model and its columns, if they are named for levels and rise with them."""
+    found: dict[str, dict[float, str]] = defaultdict(dict)
+    for name in columns:
+        if named := _AFTER_MODEL.fullmatch(name):
+            found[named["model"]][_level_of(named)] = name
+    for model, by_level in found.items():
+        names = [by_level[level] for level in sorted(by_level)]
+        if do_rise([columns[name] for name in names]):
+            return model, names
+    return None
+
+
+def do_rise(columns: Sequence[Floats]) -> bool:
+    """As quantiles do. `ridge_0.1` and `ridge_0.5` may be two models."""
+    steps = np.diff(columns, axis=0)
+    return bool((steps > 0).sum() > 9 * (steps < 0).sum())
 
 
 def stack_levels(model: str, columns: ByLevel, levels: Sequence[float]) -> Floats:
@@ -78,9 +100,13 @@ def _split(name: Any) -> tuple[str, Any] | None:
     return (found["model"], str(name)[found.end("model") + 1 :]) if found else None
 
 
+def _level_of(found: re.Match[str]) -> float:
+    return float(found["share"] or float(found["percent"] or found["marked"]) / 100)
+
+
 def _add(columns: ByLevel, model: str, header: Any, values: Any) -> None:
     found = _ALONE.fullmatch(str(header))
-    level = found and float(found["share"] or float(found["percent"] or found["marked"]) / 100)
+    level = found and _level_of(found)
     if not level or round(level, 9) in columns:
         fault = "repeats a level" if level else "is not a level such as 0.1, q10 or 10%"
         message = f"Model {show(model)} has a column {show(header)}, which {fault}."

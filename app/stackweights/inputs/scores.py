@@ -195,3 +195,8 @@ def count_empty_leading_rows(values: Floats) -> int:
         if not empty.all():
             return int(rows.start + empty.argmin())
     return 0
+
+
+def skipped_notices(n_rows: int) -> tuple[Notice, ...]:
+    message = f"The first {n_rows:,} rows have no scores from any model: skipped."
+    return (Notice("rows_skipped", message),) if n_rows else ()

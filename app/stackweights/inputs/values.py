@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.absences import LABELLED, skips
 from stackweights.inputs.arrays import named_columns, to_array, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
-from stackweights.inputs.classification import as_gaps
+from stackweights.inputs.classification import arrange_as_fitted, as_gaps
 from stackweights.inputs.faults import Fault, find_unfilled_amounts
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.level_columns import (
@@ -26,7 +27,8 @@ from stackweights.inputs.level_columns import (
     stack_levels,
 )
 from stackweights.inputs.row_fields import dataset_of
-from stackweights.inputs.scores import count_empty_leading_rows
+from stackweights.inputs.scores import count_empty_leading_rows, skipped_notices
+from stackweights.inputs.value_columns import inspect_value_columns
 
 VALUE_TYPES = ("value",)
 
@@ -46,11 +48,11 @@ def read_value_dataset(
     limits.check("classes", target.width, "levels", "Give fewer levels.")
     models = read_model_names(fields) if "models" in fields else None
     expected = Expected((), 0, models, len(labels), skips=skips(fields))
-    arranged = _arrange(fields, target, expected, fields.choice("layout", LAYOUTS, None))
+    arranged = _arrange(target, fields, expected, fields.choice("layout", LAYOUTS, None))
     names = arranged.names
     limits.check("models", len(names), "scores")
     limits.check("cells", len(labels) * len(names) * target.width, "scores")
-    read_score_types(fields, names, VALUE_TYPES)
+    declared = read_score_types(fields, names, VALUE_TYPES)
     values = _assemble(arranged, target, expected)
     skipped = 0 if expected.skips else count_empty_leading_rows(values)
     scores = _checked(values[skipped:], names, expected, skipped)
@@ -62,28 +64,17 @@ def read_value_dataset(
     if not data.n_rows or (data.present is not None and not data.present.any()):
         message = "No row has a label, a score and a «sample_weight» above 0. Give some that do."
         raise InputError("missing_value", message, "scores")
-    if skipped:
-        message = f"The first {skipped} rows have no scores from any model: skipped."
-        notices += (Notice("rows_skipped", message),)
-    return replace(data, own_strata=strata_of(data.labels)), notices
+    data = replace(data, own_strata=strata_of(data.labels))
+    notices += skipped_notices(skipped)
+    if problem == "regression":
+        notices += tuple(inspect_value_columns(data, declared, "problem" in fields))
+    return data, notices
 
 
 def read_values(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
     """The scores of a prediction."""
-    layout, expected, target = (
-        fields.choice("layout", LAYOUTS, None),
-        recipe.expects(),
-        recipe.target,
-    )
-    try:
-        arranged = _arrange(fields, target, expected, layout)
-    except InputError:
-        if layout is not None or recipe.layout is None:
-            raise
-        arranged = _arrange(fields, target, expected, recipe.layout)
-    n_rows = next(len(part) for part in arranged.parts if part is not None)
-    cells = n_rows * len(recipe.models) * target.width
-    limits.check("cells", cells, "scores", "Predict in batches.")
+    expected, target = recipe.expects(), recipe.target
+    arranged = arrange_as_fitted(fields, recipe, limits, partial(_arrange, target))
     return _checked(_assemble(arranged, target, expected), recipe.models, expected, 0)
 
 
@@ -115,7 +106,7 @@ def _levels(fields: Fields) -> tuple[float, ...]:
     return levels_named(group_by_level(columns or {})) or read_levels(fields)
 
 
-def _arrange(fields: Fields, target: Target, expected: Expected, layout: str | None) -> Arranged:
+def _arrange(target: Target, fields: Fields, expected: Expected, layout: str | None) -> Arranged:
     scores = fields.values["scores"]
     if (columns := named_columns(scores)) is None:
         # The levels take the classes' place on the last axis.
@@ -186,12 +177,12 @@ def _checked(values: Floats, names: tuple[str, ...], expected: Expected, first_r
 
 def _lacking_levels(given: Floats, scores: Scores, names: tuple[str, ...]) -> Iterator[Notice]:
     if scores.present is not None:
-        partial = ~scores.present & ~np.isnan(given).all(axis=2)
-        if partial.any():
+        lacking = ~scores.present & ~np.isnan(given).all(axis=2)
+        if lacking.any():
             yield Notice(
                 "partial_scores",
-                f"Model {show_all(np.array(names)[partial.any(axis=0)])} lacks some of the levels "
-                f"in {partial.sum():,} forecasts, which are taken as gaps. To use them, fill in "
+                f"Model {show_all(np.array(names)[lacking.any(axis=0)])} lacks some of the levels "
+                f"in {lacking.sum():,} forecasts, which are taken as gaps. To use them, fill in "
                 "those levels or leave them out of «levels».",
             )
 

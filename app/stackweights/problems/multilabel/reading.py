@@ -1,5 +1,6 @@
 """From a request's scores of several labels to a `Dataset`."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +16,12 @@ from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.absences import LABELLED, skips
 from stackweights.inputs.arrays import named_columns, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
+from stackweights.inputs.classification import arrange_as_fitted
 from stackweights.inputs.labels import match_classes, read_classes
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.row_fields import dataset_of
 from stackweights.inputs.score_types import SCORE_TYPES, recognise_column
-from stackweights.inputs.scores import assemble
+from stackweights.inputs.scores import assemble, skipped_notices
 from stackweights.problems.multilabel.labels import rarest_labels, read_label_table
 
 
@@ -34,7 +36,9 @@ def read_dataset(fields: Fields, limits: Limits) -> tuple[Dataset, list[Notice]]
     limits.check("classes", len(classes), "labels")
     models = read_model_names(fields) if "models" in fields else None
     expected = Expected(classes, 0, models, len(labels), skips=skips(fields))
-    arranged = _arrange(fields, expected, limits)
+    arranged = _arrange(fields, expected, fields.choice("layout", LAYOUTS, None))
+    limits.check("models", len(arranged.names), "scores")
+    limits.check("cells", len(labels) * len(arranged.names) * len(classes), "scores")
     types = read_score_types(fields, arranged.names, SCORE_TYPES)
     for name, part in zip(arranged.names, arranged.parts, strict=True):
         if name not in types and part is not None:
@@ -52,10 +56,7 @@ def read_dataset(fields: Fields, limits: Limits) -> tuple[Dataset, list[Notice]]
     if data.n_rows and (data.labels == data.labels[0]).all():
         message = "Every row of «labels» is the same. Give rows with and without each label."
         raise InputError("one_class", message, "labels")
-    notices = list(found.warnings)
-    if found.skipped_rows:
-        message = f"The first {found.skipped_rows} rows have no scores from any model: skipped."
-        notices.append(Notice("rows_skipped", message))
+    notices = [*found.warnings, *skipped_notices(found.skipped_rows)]
     return replace(data, own_strata=rarest_labels(data.labels)), notices
 
 
@@ -63,7 +64,7 @@ def read_label_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
     """The scores of a prediction."""
     expected = recipe.expects()
     types = dict(zip(recipe.models, recipe.score_types, strict=True))
-    found = assemble(_arrange(fields, expected, limits), expected, types)
+    found = assemble(arrange_as_fitted(fields, recipe, limits, _arrange), expected, types)
     return _with_neutral_gaps(found.scores, recipe.target)
 
 
@@ -71,7 +72,7 @@ def _with_neutral_gaps(scores: Scores, target: Target) -> Scores:
     return scores if scores.present is None else scores.keeping(scores.present, target)
 
 
-def _arrange(fields: Fields, expected: Expected, limits: Limits) -> Arranged:
+def _arrange(fields: Fields, expected: Expected, layout: str | None) -> Arranged:
     given, classes = fields.values["scores"], expected.classes
     if (columns := named_columns(given)) is not None:
         given = {
@@ -80,20 +81,17 @@ def _arrange(fields: Fields, expected: Expected, limits: Limits) -> Arranged:
         }
     elif isinstance(given, list) and all(_is_multi_output(part, classes) for part in given):
         given = [_by_label("", part, classes) for part in given]
-    arranged = arrange(given, fields.choice("layout", LAYOUTS, None), expected)
-    limits.check("models", len(arranged.names), "scores")
+    arranged = arrange(given, layout, expected)
     parts = []
     for name, part in zip(arranged.names, arranged.parts, strict=True):
-        if part is not None:
-            limits.check("cells", len(part) * len(arranged.names) * len(classes), "scores")
-            if part.shape[1:] != (len(classes),):
-                raise InputError(
-                    "class_count_mismatch",
-                    f"Model {show(name)} has scores of shape {list(part.shape)}, but there are "
-                    f"{len(classes)} labels ({show_all(classes)}). Give [sample][model][label], or "
-                    "check «layout».",
-                    "scores",
-                )
+        if part is not None and part.shape[1:] != (len(classes),):
+            raise InputError(
+                "class_count_mismatch",
+                f"Model {show(name)} has scores of shape {list(part.shape)}, but there are "
+                f"{len(classes)} labels ({show_all(classes)}). Give [sample][model][label], or "
+                "check «layout».",
+                "scores",
+            )
         parts.append(part if part is None else to_floats(part, f"Model {show(name)}"))
     return replace(arranged, parts=parts)
 
@@ -101,14 +99,18 @@ def _arrange(fields: Fields, expected: Expected, limits: Limits) -> Arranged:
 def _gather(columns: dict[Any, Any], classes: tuple[Label, ...]) -> dict[str, object]:
     """Put flat columns such as `rf_cat`, `rf.cat` or `("rf", "cat")` under their model."""
     endings = sorted((f"{mark}{name}" for name in classes for mark in "_."), key=len, reverse=True)
-    found: dict[str, Any] = {}
+    found: dict[str, object] = {}
+    by_label: dict[str, dict[object, object]] = defaultdict(dict)
     for name, values in columns.items():
         if isinstance(name, tuple) and len(name) == 2:
-            found.setdefault(str(name[0]), {})[name[1]] = values
+            model, label = str(name[0]), name[1]
         elif _is_flat(values) and (end := next(filter(str(name).endswith, endings), None)):
-            found.setdefault(str(name).removesuffix(end), {})[end[1:]] = values
+            model, label = str(name).removesuffix(end), end[1:]
         else:
             found[str(name)] = values
+            continue
+        by_label[model][label] = values
+        found[model] = by_label[model]
     return found
 
 

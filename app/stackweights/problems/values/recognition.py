@@ -8,21 +8,24 @@ from numpy.typing import NDArray
 
 from stackweights.core.dataset import Expected, Floats
 from stackweights.core.errors import InputError, Notice
-from stackweights.core.fields import Fields
+from stackweights.core.fields import Fields, as_list
 from stackweights.core.limits import Limits
 from stackweights.inputs.arrays import has_fractions, to_array, to_floats
 from stackweights.inputs.by_model import read_model_names
 from stackweights.inputs.classification import read_dataset
 from stackweights.inputs.layouts import LAYOUTS, arrange
+from stackweights.inputs.values import VALUE_TYPES
 from stackweights.metrics.choosing import name_in, problems_with
 from stackweights.problems.problem import Recognition
 
-_OF_CLASSES = ("classes", "positive_class", "score_types")
+_OF_CLASSES = ("classes", "positive_class")
 _GLANCE_ROWS = 5_000
 _MANY_VALUES = 10
 _FEWEST_COUNTS, _FEWEST_MISSES = 5, 10
 # Wrong votes are near misses when they are off by less than this share of a guess's error.
 _NEAR = 0.7
+# Noisy counts are missed less narrowly, but far more often than a classifier misses its class.
+_NEAR_IF_NOISY, _NOISY_SHARE = 0.9, 0.6
 
 
 def recognise_regression(fields: Fields) -> Recognition:
@@ -31,7 +34,7 @@ def recognise_regression(fields: Fields) -> Recognition:
     is_for_values = "regression" in owners or getattr(metric, "needs", None) == "values"
     if any(name in fields for name in _OF_CLASSES) or (owners and not is_for_values):
         return Recognition()
-    if _has_columns_of_lists(fields.values["scores"]):
+    if _has_types_of_classes(fields) or _has_columns_of_lists(fields.values["scores"]):
         return Recognition()
     given = to_array(fields.values["labels"], "«labels»", "labels")
     if given.size != len(given) or (labels := _numbers(given.ravel())) is None:
@@ -54,7 +57,7 @@ def _of_possible_classes(
     if has_fractions(scores):
         are_amounts = _are_on_scale(scores, labels, len(distinct))
     else:
-        are_amounts = len(distinct) >= _FEWEST_COUNTS and _miss_narrowly(scores, labels)
+        are_amounts = _miss_narrowly(scores, labels)
     try:
         read_dataset(fields, Limits.from_environment())
     except InputError as error:
@@ -68,13 +71,28 @@ def _of_possible_classes(
             raise
         fix = "If the labels are amounts and not classes, set «problem» to regression."
         raise type(error)(error.code, f"{error.template} {fix}", error.field) from None
-    if not are_amounts:
-        return Recognition()
-    message = (
-        f"The labels are taken for {len(distinct)} unordered classes, but the scores come close to "
-        "them as amounts do. If they are counts or grades, set «problem» to regression or ordinal."
+    return Recognition(False, (_may_be_amounts(len(distinct)),) * are_amounts)
+
+
+def inspect_votes(votes: Floats, labels: Floats) -> tuple[Notice, ...]:
+    """For [n, M] votes and [n] labels, all of them whole numbers that were taken for classes."""
+    step = 1 + len(labels) // _GLANCE_ROWS
+    are_amounts = _miss_narrowly(votes[::step], labels[::step])
+    return (_may_be_amounts(len(np.unique(labels))),) * are_amounts
+
+
+def _may_be_amounts(n_classes: int) -> Notice:
+    return Notice(
+        "problem_uncertain",
+        f"The labels are taken for {n_classes} unordered classes, but the scores come close to "
+        "them as amounts do. If they are counts or grades, set «problem» to regression or ordinal.",
     )
-    return Recognition(False, (Notice("problem_uncertain", message),))
+
+
+def _has_types_of_classes(fields: Fields) -> bool:
+    given = fields.values.get("score_types")
+    types = given.values() if isinstance(given, Mapping) else as_list(given)
+    return given is not None and any(str(kind) not in VALUE_TYPES for kind in types)
 
 
 def _has_columns_of_lists(scores: Any) -> bool:
@@ -114,11 +132,16 @@ def _one_column_each(fields: Fields, n_rows: int) -> Floats | None:
 
 
 def _miss_narrowly(votes: Floats, labels: Floats) -> bool:
+    if len(np.unique(labels)) < _FEWEST_COUNTS:
+        return False
     misses = np.abs(votes - labels[:, None])
     guesses = np.abs(votes - np.random.default_rng(0).permutation(labels)[:, None])
+    n_votes = np.count_nonzero(misses >= 0)
     misses, guesses = misses[misses > 0], guesses[guesses > 0]
+    is_noisy = len(misses) > max(_NOISY_SHARE * n_votes, 20 * _FEWEST_MISSES)
     is_enough = min(len(misses), len(guesses)) >= _FEWEST_MISSES
-    return bool(is_enough and misses.mean() < _NEAR * guesses.mean())
+    near = _NEAR_IF_NOISY if is_noisy else _NEAR
+    return bool(is_enough and misses.mean() < near * guesses.mean())
 
 
 def _are_on_scale(scores: Floats, labels: Floats, n_values: int) -> bool:
