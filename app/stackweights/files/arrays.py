@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from stackweights.core.errors import InputError, show
 from stackweights.core.limits import Limits
 from stackweights.files.roles import RequestFields
-from stackweights.files.sources import CHUNK_BYTES, Content, open_archive, show_file
+from stackweights.files.sources import Content, damage_reported, open_archive, show_file
 
 _LONGEST_HEADER = 10_000
 _MODEL_PREFIX = "scores/"
@@ -86,73 +86,54 @@ def read_arrays(content: Content, limits: Limits, spent: int = 0) -> dict[str, N
 
 
 def read_npy(content: Content, limits: Limits) -> NDArray[Any]:
-    with content.open() as stream:
+    with damage_reported(content), content.open() as stream:
         return _read_array(stream, content.size, show_file(content.name), limits)
 
 
 def _read_array(stream: IO[bytes], size: int, subject: str, limits: Limits) -> NDArray[Any]:
-    shape, is_fortran, dtype = _read_header(stream, subject)
+    shape, dtype, start = _read_header(stream, subject)
     if dtype.hasobject:
-        raise InputError(
-            "pickled_array",
-            f"{subject} holds Python objects, which are never unpickled. Save it with "
-            ".astype(str) or .astype(float).",
-            "files",
-        )
+        fix = "Save it with .astype(str) or .astype(float)."
+        message = f"{subject} holds Python objects, which are never unpickled. {fix}"
+        raise InputError("pickled_array", message, "files")
     if dtype.kind not in "biufUSM" or dtype.itemsize == 0:
         message = f"{subject} has the type {show(str(dtype))}. Save plain numbers or text."
         raise InputError("invalid_array", message, "files")
-    declared, present = math.prod(shape) * dtype.itemsize, size - stream.tell()
-    if declared != present or any(not 0 <= length < 2**40 for length in shape):
+    is_plausible = len(shape) <= 8 and all(0 <= length < 2**40 for length in shape)
+    if not is_plausible or math.prod(shape) * dtype.itemsize != size - start:
         raise InputError(
             "damaged_file",
-            f"{subject} has {present:,} bytes of data, which do not fit the shape in its header. "
-            "Save it again, with one array in each .npy file.",
+            f"{subject} has {size - start:,} bytes of data, which do not fit the shape in its "
+            "header. Save it again, with one array in each .npy file.",
             "files",
         )
     limits.check("cells", math.prod(max(length, 1) for length in shape), "files")
-    flat = np.empty(declared, dtype=np.uint8)
-    for start in range(0, declared, CHUNK_BYTES):
-        chunk = stream.read(CHUNK_BYTES)
-        if len(chunk) != min(CHUNK_BYTES, declared - start):
-            raise InputError("damaged_file", f"{subject} is cut short. Save it again.", "files")
-        flat[start : start + len(chunk)] = np.frombuffer(chunk, dtype=np.uint8)
-    values = _checked_text(flat.view(dtype).astype(dtype.newbyteorder("="), copy=False), subject)
-    return values.reshape(shape, order="F" if is_fortran else "C")
+    stream.seek(0)
+    with warnings.catch_warnings(action="ignore"):
+        values = npy_format.read_array(stream, allow_pickle=False)
+    return _checked_text(values.astype(dtype.newbyteorder("="), copy=False), subject)
 
 
-def _read_header(stream: IO[bytes], subject: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    refusal = InputError(
-        "damaged_file", f"{subject} has no valid .npy header. Save it with numpy.save.", "files"
-    )
-    magic = stream.read(8)
-    if len(magic) < 8 or not magic.startswith(npy_format.MAGIC_PREFIX):
-        raise refusal
-    is_first_version = magic[6] == 1
-    length_field = stream.read(2 if is_first_version else 4)
-    # numpy would read a header of any declared length before it looks at the length.
-    length = int.from_bytes(length_field, "little")
-    if length > _LONGEST_HEADER:
-        raise refusal
-    header = io.BytesIO(length_field + stream.read(length))
-    parse = (
-        npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0
-    )
+def _read_header(stream: IO[bytes], subject: str) -> tuple[tuple[int, ...], np.dtype[Any], int]:
+    """The shape, the type and where the data starts: numpy allocates whatever a header declares."""
+    head = io.BytesIO(stream.read(_LONGEST_HEADER))
     try:
         with warnings.catch_warnings(action="ignore"):
-            shape, is_fortran, dtype = parse(header)
+            if npy_format.read_magic(head) == (1, 0):
+                shape, _, dtype = npy_format.read_array_header_1_0(head)
+            else:
+                shape, _, dtype = npy_format.read_array_header_2_0(head)
     except Exception:  # The header is Python source, and its parser fails in many ways.
-        raise refusal from None
-    if len(shape) > 8:
-        raise refusal
-    return tuple(map(int, shape)), is_fortran, dtype
+        message = f"{subject} has no valid .npy header. Save it with numpy.save."
+        raise InputError("damaged_file", message, "files") from None
+    return shape, dtype, head.tell()
 
 
 def _checked_text(values: NDArray[Any], subject: str) -> NDArray[Any]:
     """Text arrays as valid Unicode; other arrays as they are."""
     refusal = InputError("invalid_text", f"{subject} is not valid text. Save it again.", "files")
     if values.dtype.kind == "U" and values.size:
-        points = values.view(np.uint32)
+        points = values.ravel().view(np.uint32)
         if points.max() >= 0xD800 and ((points > 0x10FFFF) | (points >> 11 == 0x1B)).any():
             raise refusal
     if values.dtype.kind != "S":

@@ -15,9 +15,9 @@ from stackweights.core.parallel import map_folds, thread_budget
 from stackweights.files.sources import CHUNK_BYTES, show_file
 from stackweights.files.tables import data_rows
 from stackweights.files.tables.layout import DELIMITERS, Layout, find_layout
-from stackweights.files.tables.numbers import Texts
+from stackweights.files.tables.numbers import Texts, to_floats
 from stackweights.files.tables.parsing import Rows
-from stackweights.files.tables.table import Column, Table, tidy, to_floats
+from stackweights.files.tables.table import Column, Table, tidy
 from stackweights.files.tables.text import Text
 
 

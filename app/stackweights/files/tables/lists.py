@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stackweights.files.tables.numbers import MISSING, Texts
-from stackweights.files.tables.table import Column, Table, check_width, to_floats
+from stackweights.files.tables.numbers import MISSING, Texts, to_floats
+from stackweights.files.tables.table import Column, Table, check_width
 
 # As Python, NumPy, PyTorch, R and Postgres print them.
 _WRAPPING = r"^(?:array|tensor|c)?\(?[\[{(]\s*(.*?)[\s,]*(?:\](?:,[^\]]*)?\)|[\]})])$"

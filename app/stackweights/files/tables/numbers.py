@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stackweights.core.dataset import Floats
+from stackweights.core.dataset import Floats, Mask
 
 Texts: TypeAlias = Any  # a pyarrow array of strings, null where a cell is empty
 
@@ -71,7 +71,7 @@ def evident_mark(cells: Iterable[str]) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def parse_numbers(cells: Texts, mark: str | None, is_forced: bool) -> tuple[Floats, Any]:
+def parse_numbers(cells: Texts, mark: str | None, is_forced: bool) -> tuple[Floats, Mask]:
     """[n] numbers with NaN for the rest, and [n] which cells are neither numbers nor missing.
 
     `1,234` is read as the column's other cells suggest, or else by the file's decimal `mark`.
@@ -80,13 +80,13 @@ def parse_numbers(cells: Texts, mark: str | None, is_forced: bool) -> tuple[Floa
     cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
     if mark != ",":
         try:
-            return _to_numpy(pc.cast(cells, pa.float64())), np.zeros(len(cells), dtype=bool)
+            return to_floats(cells), np.zeros(len(cells), dtype=bool)
         except pa.ArrowInvalid:
             pass
     is_wide = pc.match_substring_regex(cells, _FULL_WIDTH.pattern)
     if pc.any(is_wide).as_py():
         cells = pc.if_else(is_wide, pc.utf8_normalize(cells, "NFKC"), cells)
-    percentages = _to_flags(pc.ends_with(cells, "%"))
+    percentages = to_flags(pc.ends_with(cells, "%"))
     for pattern, replacement in _CLEANING:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     by_point, by_comma = _read_with(cells, "."), _read_with(cells, ",")
@@ -96,20 +96,22 @@ def parse_numbers(cells: Texts, mark: str | None, is_forced: bool) -> tuple[Floa
         mark = "." if lead > 0 else ","
     numbers = np.where(commas & (~points | (mark == ",")), by_comma, by_point)
     if mark is None:
-        numbers[points & commas & _to_flags(pc.match_substring(cells, ","))] = np.nan
+        numbers[points & commas & to_flags(pc.match_substring(cells, ","))] = np.nan
     numbers[percentages] /= 100
-    return numbers, np.isnan(numbers) & _to_flags(pc.is_valid(cells))
+    return numbers, np.isnan(numbers) & to_flags(pc.is_valid(cells))
 
 
 def _read_with(cells: Texts, mark: str) -> Floats:
     fitting = pc.if_else(pc.match_substring_regex(cells, _PATTERNS[mark]), cells, None)
     plain = pc.replace_substring(pc.replace_substring_regex(fitting, _GROUPS[mark], ""), ",", ".")
-    return _to_numpy(pc.cast(plain, pa.float64()))
+    return to_floats(plain)
 
 
-def _to_numpy(values: Any) -> Floats:
-    return np.asarray(values.to_numpy(zero_copy_only=False), dtype=np.float64)
+def to_floats(values: Any) -> Floats:
+    """[n] from an Arrow column of numbers, with NaN for null."""
+    return np.asarray(pc.cast(values, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
-def _to_flags(values: Any) -> Any:
-    return pc.fill_null(values, False).to_numpy(zero_copy_only=False)
+def to_flags(values: Any) -> Mask:
+    """[n] from an Arrow column of booleans, with False for null."""
+    return np.asarray(pc.fill_null(values, False).to_numpy(zero_copy_only=False))

@@ -20,6 +20,7 @@ from stackweights.files.tables.numbers import (
     has_fraction,
     marks_that_fit,
     parse_numbers,
+    to_floats,
 )
 
 MOST_COLUMNS = 50_000
@@ -231,12 +232,6 @@ def tidy(cells: Texts) -> Texts:
         cells = pc.replace_substring_regex(cells, r"^'([-=+@])", r"\1")
         cells = pc.replace_substring_regex(cells, r'^="([^"]*)"$', r"\1")
     return pc.if_else(pc.equal(cells, ""), None, cells)
-
-
-def to_floats(values: Any) -> Floats:
-    """[n] from an Arrow column of numbers, with NaN for null."""
-    floats = pc.cast(values, pa.float64(), safe=False)
-    return np.asarray(floats.to_numpy(zero_copy_only=False))
 
 
 def check_width(file: str, width: int) -> None:
