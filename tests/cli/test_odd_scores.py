@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.file_cases import NAMES, Study
-from support.score_files import write
+from support.score_files import shuffled, write
 
 STUDY = Study()
 
@@ -58,3 +58,30 @@ def test_probabilities_where_the_fit_had_logits(run):
 def test_a_feature_is_named_once(run):
     _, said = answer(run, age=np.random.default_rng(0).uniform(18, 80, STUDY.n_rows))
     assert said.count("--ignore-column") == 1
+
+
+def test_a_message_about_a_row_gives_its_id(run):
+    amounts = 10 + STUDY.logits
+    labels = np.where(np.arange(STUDY.n_rows) == 17, 0, amounts.mean(axis=1))
+    ids = [f"house{i}" for i in range(STUDY.n_rows)]
+    frame = STUDY.frame(id=ids, target=labels, **dict(zip(NAMES, amounts.T, strict=True)))
+    write({"oof.csv": shuffled(frame)})
+    assert "has the id 'house17'" in run("fit oof.csv --metric mape").err
+    frame.loc[30, "boost"] = 1e6
+    write({"oof.csv": shuffled(frame)})
+    assert "has the id 'house30'" in run("fit oof.csv --method equal").err
+
+
+def test_counts_that_are_read_as_votes_name_the_problem(run):
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(2, 1.5, STUDY.n_rows)
+    counts = {name: rng.poisson(rates).clip(0, 9) for name in ("target", *NAMES)}
+    found, said = answer(run, **counts)
+    assert found["report"]["problem"] == "classification"
+    assert "set --problem to regression" in said
+
+
+def test_a_prediction_does_not_speak_of_weights(run):
+    weights = np.linspace(50, 90, STUDY.n_rows)
+    assert "--weight-column" in answer(run, weight=weights)[1]
+    assert run("predict c.json oof.csv --json").json["warnings"] == []

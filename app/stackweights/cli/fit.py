@@ -97,7 +97,8 @@ def fit(
     if detach and url is not None:
         _submit(found, url, api_key, as_json)
         return
-    result = _fit_here(found) if url is None else _fit_there(found, url, api_key)
+    with found.placing_rows():
+        result = _fit_here(found) if url is None else _fit_there(found, url, api_key)
     if as_json:
         inputs.print_roles(found, note)
     result.report["columns"] = [role.to_dict() for role in found.roles]

@@ -173,6 +173,9 @@ class Notice:
         template = written.get("template") or verbatim(str(written.get("message")))
         return cls(str(written.get("code")), str(template))
 
+    def extended(self, ending: str) -> "Notice":
+        return Notice(self.code, self.__dict__["template"] + ending)
+
 
 def show(value: object) -> str:
     """Quote a user's value for a message's template: short, and on one line."""

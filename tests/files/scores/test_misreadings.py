@@ -275,3 +275,44 @@ def test_a_preview_gives_the_roles_as_far_as_they_are_known():
     assert [role.role for role in unlabelled.roles] == ["id", "unknown", "unknown", "unknown"]
     picture = preview({"oof.csv": b"\xff\xd8\xff\xe0\0\x10JFIF"})
     assert "'oof.csv' is a picture, not a table" in picture.error.message
+
+
+@pytest.mark.parametrize("n_values", [2, 3])
+def test_a_feature_in_the_labels_place_is_noticed_beside_the_scores(n_values):
+    study = Study()
+    frame = study.frame().rename(columns={"target": "survived"})
+    feature = np.random.default_rng(1).integers(n_values, size=study.n_rows)
+    with pytest.raises(InputError, match="follow 'survived' more closely"):
+        read({"oof.csv": frame.assign(Class=feature)})
+    found = read({"oof.csv": frame.assign(label=feature)})
+    assert any("follow 'survived' more closely" in one.message for one in found.warnings)
+
+
+def test_models_named_by_a_setting_keep_their_names():
+    names = ["0.1", "1.0", "10.0"]
+    frame = Study().frame().rename(columns=dict(zip(NAMES, names, strict=True)))
+    assert read({"oof.csv": frame}).fields["models"] == names
+
+
+def test_margins_named_as_a_time_are_not_dropped_in_silence():
+    study = Study()
+    (warning,) = read({"oof.csv": study.frame(time=study.logits[:, 0])}).warnings
+    assert "'score_columns' would use it" in warning.message
+
+
+def test_one_of_several_labels_may_be_named_as_a_label_column():
+    rng = np.random.default_rng(0)
+    flags = rng.integers(2, size=(60, 3))
+    files = {
+        f"{model}.csv": dict(zip("xyz", (flags + rng.random((60, 3))).T / 2, strict=True))
+        for model in ("rf", "gbm")
+    }
+    found = read(files, labels={"truth.csv": dict(zip("xyz", flags.T, strict=True))}).fields
+    assert (found["problem"], found["classes"]) == ("multilabel", ["x", "y", "z"])
+    np.testing.assert_array_equal(found["labels"], flags)
+
+
+def test_a_crowd_needs_no_labels():
+    votes = {"task": np.arange(60) // 3, "worker": [*"abc"] * 20, "label": [*"xxyy"] * 15}
+    found = read({"votes.csv": votes}).fields
+    assert (found["classes"], found["models"], "labels" in found) == ([*"xy"], [*"abc"], False)

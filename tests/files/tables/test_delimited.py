@@ -148,6 +148,9 @@ def test_another_encoding_can_be_named():
         ("cp1253", "ναι"),
         ("shift_jis", "正常"),
         ("gbk", "正常"),
+        ("gbk", "是"),
+        ("shift_jis", "犬"),
+        ("cp1255", "לא"),
     ],
 )
 def test_another_alphabet_is_not_garbled_in_silence(encoding, word):
@@ -159,7 +162,7 @@ def test_another_alphabet_is_not_garbled_in_silence(encoding, word):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
 @pytest.mark.parametrize("heading", ["BMI", "ID3"])  # how bitmaps and MP3 files start
-@pytest.mark.parametrize("word", ["é", "größe", "€5", "½", "Þórðar", "décidée"])
+@pytest.mark.parametrize("word", ["é", "größe", "süß", "€5", "½", "Þórðar", "décidée"])
 def test_one_accent_in_the_last_bytes_is_read_right(word, heading, encoding):
     columns = columns_of(f"{heading},y\n0.5,a\n0.25,{word}".encode(encoding))
     assert columns == {heading: [0.5, 0.25], "y": ["a", word]}

@@ -146,7 +146,7 @@ def _single(sheet: Sheet, column: Column, setting: Setting, is_alone: bool) -> B
             return Block(column.name, stem, {None: column}, is_vote)
     is_plain = reason in ("text", "constant") or says_measure(column.name)
     ignore = sheet.ignore if is_plain or setting.models is not None else sheet.ignore_aloud
-    ignore(column, reason or "one score, but more than two classes")
+    ignore(column, reason or "one score, but more than two classes; check «problem»")
     return None
 
 

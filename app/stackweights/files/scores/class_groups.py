@@ -10,6 +10,7 @@ import numpy as np
 
 from stackweights.core.dataset import Floats, Label
 from stackweights.files.names import says_score
+from stackweights.files.tables.numbers import marks_that_fit
 from stackweights.files.tables.table import Column
 
 _GLANCE_ROWS = 2_000
@@ -107,9 +108,16 @@ def find_groups(columns: Sequence[Column], names: ClassNames, trusts_names: bool
                 # A repeated heading starts a second group, which is then refused by its name.
                 by_stem[stem + " " * (k in by_stem[stem])].setdefault(k, column)
         groups += [Group(stem, found) for stem, found in by_stem.items() if len(found) >= fewest]
+    # Beside `0.1` and `10.0`, the heading `1.0` is a model's setting and not a class.
+    if sum(bool(marks_that_fit(column.name)) for column in columns) > 1:
+        groups = [g for g in groups if g.stem or not _is_lone_number(g)]
     return [
         g for g in groups if _is_one_model(g, names, len(families.get(g.stem, ())), trusts_names)
     ]
+
+
+def _is_lone_number(group: Group) -> bool:
+    return [bool(marks_that_fit(column.name)) for column in group.columns.values()] == [True]
 
 
 def _may_be_scores(column: Column) -> bool:

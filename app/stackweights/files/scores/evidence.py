@@ -119,13 +119,11 @@ def feature_notices(
         )
 
 
-def refuse_unpredicted_labels(
+def check_labels_are_predicted(
     sheet: Sheet, scores: Sequence[Floats], truth: Floats, rivals: Mapping[str, Floats]
 ) -> None:
     """A feature may be called `class`. Then the scores follow one of the `rivals` instead."""
     is_weak_name = rank_as("label", sheet.label_column.name) == 2
-    if not (is_weak_name or sheet.is_for_labels):
-        return
     step = 1 + len(truth) // _GLANCE_ROWS
     columns = [s[::step].reshape(len(truth[::step]), -1)[:, -1] for s in scores[:20]]
     ranks = [_ranks(column) for column in columns]
@@ -144,13 +142,15 @@ def refuse_unpredicted_labels(
         return
     fits = {name: fit(codes) for name, codes in rivals.items()}
     name = max(fits, key=fits.__getitem__)
-    if fits[name][0] > 1.25 * r and fits[name][1] > max(_CERTAIN, z + _WEAK):
-        raise sheet.error(
-            "ambiguous_labels",
-            f"has a column {show(sheet.label_column.name)}, but the scores follow {show(name)} "
-            "more closely. Name the true labels with «label_column».",
-            "label_column",
-        )
+    if fits[name][0] <= 1.25 * r or fits[name][1] <= max(_CERTAIN, z + _WEAK):
+        return
+    problem = (
+        f"has a column {show(sheet.label_column.name)}, but the scores follow {show(name)} "
+        "more closely. Name the true labels with «label_column»."
+    )
+    if is_weak_name or sheet.is_for_labels:
+        raise sheet.error("ambiguous_labels", problem, "label_column")
+    sheet.warn("label_column_guessed", f"{sheet.shown} {problem}")
 
 
 def _is_calibrated(scores: Floats, truth: Floats) -> bool:

@@ -15,6 +15,7 @@ from stackweights.files.scores.other_labels import is_doubtful_id
 from stackweights.files.scores.setting import USE_IT, Block, Setting
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.tables.table import Column
+from stackweights.inputs.level_columns import do_rise
 
 # `lgb_0.1`, `lgb_q0.1`, `lgb_q10`, `lgb_p2.5` and `lgb 10%`, or the same with no model.
 _LEVEL = re.compile(
@@ -56,8 +57,7 @@ def level_in(heading: str) -> tuple[str, float] | None:
 def _rise(columns: Sequence[Column]) -> bool:
     if len(columns) < 2 or not re.search(r"[q%p.]", columns[0].name[-12:], re.IGNORECASE):
         return False
-    steps = np.diff([c.numbers_or_nan for c in columns if c.numbers_or_nan is not None], axis=0)
-    return bool((steps > 0).sum() > 9 * (steps < 0).sum())
+    return do_rise([c.numbers_or_nan for c in columns if c.numbers_or_nan is not None])
 
 
 def find_number_blocks(sheet: Sheet, setting: Setting) -> list[Block]:

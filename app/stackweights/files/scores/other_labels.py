@@ -141,13 +141,17 @@ def _are_votes(column: Column, classes: Sequence[Label]) -> bool:
 def claim_label_set(sheets: Sequence[Sheet], is_declared: bool) -> dict[Sheet, dict[str, Column]]:
     """By file, the column of 0 and 1 for each label; nothing if rows have one class each."""
     is_given = any(sheet.first_with("label") for sheet in sheets)
-    if not (is_given or is_declared) and any(map(named_labels, sheets)):
-        return {}
     holders = [sheet for sheet in sheets if sheet.is_for_labels] or sheets
+    named = set() if is_given or is_declared else {c for s in sheets for c in named_labels(s)}
     found = {}
     for sheet in holders:
         columns = sheet.all_with("label") if is_given else _flag_columns(sheet, sheets, is_declared)
-        if len(columns) < 2 or not all(column.holds_flags for column in columns):
+        # One of several labels may be called `y` or `target`. Beside them, such a column wins.
+        if (
+            len(columns) < 2
+            or not named <= set(columns)
+            or not all(column.holds_flags for column in columns)
+        ):
             continue
         flags = np.column_stack([column.values() for column in columns])
         is_one_column = (flags == flags[:, :1]).all()

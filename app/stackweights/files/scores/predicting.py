@@ -26,7 +26,6 @@ from stackweights.files.scores.options import FileOptions, refuse_row_fields, sp
 from stackweights.files.scores.parts import Part
 from stackweights.files.scores.row_values import (
     as_input,
-    joined_ids,
     joined_truth,
     row_fields,
     spelled_labels,
@@ -118,7 +117,7 @@ class _Matching:
         self.kinds: dict[str, str | None] = {name: kind for own in pairs for name, kind in own}
         if needs_labels:
             mark_labels_file(sheets)
-        find_structure(sheets, options, self.kinds)
+        find_structure(sheets, options, self.kinds, needs_labels)
         self.gaps = _gaps(combiners[0], fields, sheets)
 
     @property
@@ -248,7 +247,7 @@ class _Matching:
         if self.needs_labels and (truth := joined_truth(parts)) is not None:
             by_row = {name: own for name, own in row_fields(parts).items() if name != "folds"}
             fields |= by_row | {"labels": spelled_labels(truth, self.setting)}
-        return replace(as_input(fields, sheets, parts), id_columns=joined_ids(parts))
+        return as_input(fields, sheets, parts)
 
 
 def _gaps(combiner: Combiner, fields: RequestFields, sheets: Sequence[Sheet]) -> Gaps:

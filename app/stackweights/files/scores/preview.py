@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from stackweights.core.errors import InputError, Notice
 from stackweights.core.limits import Limits
 from stackweights.files.roles import RequestFields, Role
-from stackweights.files.scores import bundles
-from stackweights.files.scores.fitting import read_sheets
+from stackweights.files.scores.fitting import read_loaded
 from stackweights.files.scores.loading import load
 from stackweights.files.scores.options import split_options
 from stackweights.files.scores.sheets import Sheet
@@ -34,10 +33,7 @@ def preview_files(
     try:
         file_options, fields = split_options(options)
         sheets, found_bundles = load(sources, file_options, limits)
-        if found_bundles:
-            found = bundles.for_fit(found_bundles, sheets, file_options, fields, limits)
-        else:
-            found = read_sheets(sheets, file_options, fields, limits)
+        found = read_loaded(sheets, found_bundles, file_options, fields, limits)
     except InputError as error:
         forms = {sheet.table.file: sheet.table.described for sheet in sheets}
         roles = [role for sheet in sheets for role in sheet.listed_roles("unknown")]

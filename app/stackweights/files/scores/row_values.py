@@ -101,7 +101,7 @@ def _sources(
     return list(starts), positions
 
 
-def joined_ids(parts: Sequence[Part]) -> dict[str, Texts]:
+def _joined_ids(parts: Sequence[Part]) -> dict[str, Texts]:
     """By heading, the ids as they were written."""
     with_ids = [part.sheet for part in parts if part.sheet.id_columns]
     if not with_ids:
@@ -169,4 +169,4 @@ def as_input(fields: RequestFields, sheets: Sequence[Sheet], parts: Sequence[Par
         warnings.append(Notice("repeats_averaged", message))
     roles = [role for sheet in sheets for role in sheet.listed_roles()]
     forms = {sheet.table.file: sheet.table.described for sheet in sheets}
-    return FileInput(fields, roles, list(dict.fromkeys(warnings)), forms)
+    return FileInput(fields, roles, list(dict.fromkeys(warnings)), forms, _joined_ids(parts))

@@ -10,6 +10,7 @@ import numpy as np
 from stackweights.core.errors import InputError, show, suggest
 from stackweights.core.headings import is_named, name_key, rank_as
 from stackweights.files.names import model_name, says_prediction, says_score
+from stackweights.files.scores.ids import ascends
 from stackweights.files.scores.long_forms import find_long_form
 from stackweights.files.scores.options import FileOptions
 from stackweights.files.scores.sheets import Sheet, is_named_for_data
@@ -22,7 +23,10 @@ _UNNAMED_RANK, _UNFAMILIAR_RANK = 3, 4
 
 
 def find_structure(
-    sheets: Sequence[Sheet], options: FileOptions, models: Collection[str] = ()
+    sheets: Sequence[Sheet],
+    options: FileOptions,
+    models: Collection[str] = (),
+    needs_labels: bool = True,
 ) -> None:
     """Apply the options, then recognise the rest. Columns named as `models` are left alone."""
     _apply_options(sheets, options)
@@ -31,7 +35,7 @@ def find_structure(
         find_long_form(sheet, models)
         arrays = {c for matrix in (sheet.matrices | sheet.lists).values() for c in matrix}
         columns = [c for c in sheet.free if c.name not in models and c not in arrays]
-        _claim_by_name(sheet, columns)
+        _claim_by_name(sheet, columns, needs_labels)
         if sheet.first_with("id") is None:
             _claim_id(sheet, [c for c in columns if c not in sheet.roles], shared_names)
         for column in columns:
@@ -124,17 +128,20 @@ def _refuse_name(sheets: Sequence[Sheet], name: str, option: str) -> NoReturn:
     raise InputError("unknown_column", message, option)
 
 
-def _claim_by_name(sheet: Sheet, columns: Sequence[Column]) -> None:
+def _claim_by_name(sheet: Sheet, columns: Sequence[Column], needs_labels: bool) -> None:
     given = {role.role for role in sheet.roles.values()}
     for column in columns:
         role = _named_role(sheet, column)
         if role in given:
             sheet.ignore(column, f"another column is the {role}")
         elif role in ("group", "time"):
-            sheet.ignore(column, f"«{role}_column» would use it")
+            # Fractions in no order may as well be a model's.
+            is_doubtful = column.has_fractions and not ascends(column.values()) and needs_labels
+            ignore = sheet.ignore_aloud if is_doubtful else sheet.ignore
+            ignore(column, f"«{role}_column»{' or «score_columns»' * is_doubtful} would use it")
         elif role is not None:
             sheet.claim(column, role)
-            if role == "weight" and rank_as(role, column.name) != 0:
+            if role == "weight" and needs_labels and rank_as(role, column.name) != 0:
                 sheet.warn(
                     "weight_column_guessed",
                     f"Column {show(column.name)} of {sheet.shown} is taken for the sample weight. "

@@ -138,6 +138,7 @@ class Finder:
         if problem is None and owners and "classification" not in owners:
             problem = "regression" if "regression" in owners else None
         needs_none = name_in(self.fields.get("method")) == "dawid_skene"
+        needs_none |= all(sheet.form == "votes" for sheet in sheets)
         are_numbers, sets = claim_labels(sheets, problem, may_guess=not needs_none)
         self.gaps.blank_labels(sheets, self.declared)
         self.gaps.blank_scores(sheets, self.declared)

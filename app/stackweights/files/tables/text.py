@@ -13,12 +13,13 @@ import chardet
 from stackweights.core.errors import InputError, show
 from stackweights.files.sources import CHUNK_BYTES, Content
 
+_ASCII = bytes(range(128))
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 # A table has too few words to tell code pages apart: offered them all, chardet takes most
 # Windows-1252 tables for something else.
 _UNNAMED = (*_MARKED, "utf-8", "cp1252")
 # So another alphabet arrives as Windows-1252, in words that have no plain letter.
-_GARBLED = re.compile(r"(?<![A-Za-z\x80-\uffff])(?=[¡-¿]*[À-ÿ])[¡-ÿ]{3,}(?![A-Za-z\x80-\uffff])")
+_GARBLED = re.compile(r"(?<![A-Za-z\x80-\uffff])(?=[¡-¿]*[À-ž])[¡-ž]{2,}(?![A-Za-z\x80-\uffff])")
 # chardet looks for prose in UTF-16 without a byte-order mark, and finds none in digits.
 _UNMARKED = {"utf-16-le": rb"(?:[^\0]\0){4}", "utf-16-be": rb"(?:\0[^\0]){4}"}
 # Python counts these among text encodings, but no file is saved in them.
@@ -52,7 +53,9 @@ class Text:
 def as_text(content: Content, given: str | None) -> Text:
     """A byte-order mark wins over the `given` name, which may be meant for the other files."""
     evidence = _from_first_high_byte(content)
-    found = chardet.detect(evidence, include_encodings=_UNNAMED, compat_names=False)["encoding"]
+    found = chardet.detect(evidence.lstrip(_ASCII), include_encodings=_UNNAMED, compat_names=False)[
+        "encoding"
+    ]
     if found not in _MARKED:
         unmarked = (name for name, start in _UNMARKED.items() if re.match(start, content.read(8)))
         found = _checked(given) if given else next(unmarked, found or "utf-8")
@@ -68,11 +71,12 @@ def as_text(content: Content, given: str | None) -> Text:
 
 
 def _from_first_high_byte(content: Content) -> bytes:
-    """Only these tell encodings apart, and the first may come after gigabytes of digits."""
+    """From the byte before it. Only these tell encodings apart, and they may come very late."""
     with content.open() as stream:
         while chunk := stream.read(CHUNK_BYTES):
             if not chunk.isascii():
-                return chunk.lstrip(bytes(range(128))) + stream.read(CHUNK_BYTES)
+                start = len(chunk) - len(chunk.lstrip(_ASCII))
+                return chunk[max(start - 1, 0) :] + stream.read(CHUNK_BYTES)
     return b""
 
 
