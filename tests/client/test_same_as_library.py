@@ -24,6 +24,7 @@ BY_NAME = {name: SCORES[:, j] for j, name in enumerate(["rf", "out/svm.npy", "fi
 DAYS = pd.Series(pd.date_range("2024-01-01", periods=60))
 FLAT = {f"{m}_{c}": SCORES[:, j, k] for j, m in enumerate("xyz") for k, c in enumerate(CLASSES)}
 LATE_START = np.where(np.arange(60)[:, None, None] < 7, np.nan, SCORES)
+ORDINAL = {"problem": "ordinal", "method": "equal"}
 
 REQUESTS = {
     "array": (SCORES, CODES, {}),
@@ -58,6 +59,21 @@ REQUESTS = {
         SCORES,
         CODES,
         {"sample_weight": list(range(1, 61)), "groups": [f"g{i // 4}" for i in range(60)]},
+    ),
+    "masked": (np.ma.array(SCORES, mask=np.isnan(LATE_START)), CODES, {"missing": "skip"}),
+    "masked votes": (np.ma.masked_equal(SCORES.argmax(2), 0), CODES, {"missing": "skip"}),
+    "frame of words": (SCORES, pd.DataFrame({"y": WORDS}), {}),
+    "ordered": (SCORES, pd.Categorical(WORDS, CLASSES[::-1], ordered=True), ORDINAL),
+    "enum": (SCORES, pl.Series(WORDS, dtype=pl.Enum(CLASSES[::-1].tolist())), ORDINAL),
+    "output for each label": (
+        {model: [PAIRS[:, j], PAIRS[::-1, j]] for j, model in enumerate("abc")},
+        sparse.csr_matrix(np.column_stack([BITS, BITS[::-1]])),
+        {"method": "equal"},
+    ),
+    "list of such outputs": (
+        [[PAIRS[:, j], PAIRS[::-1, j]] for j in range(3)],
+        np.column_stack([BITS, BITS[::-1]]),
+        {"method": "equal"},
     ),
     "options": (
         BY_NAME,

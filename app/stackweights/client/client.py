@@ -24,6 +24,7 @@ from stackweights.core.fields import Fields, as_list
 from stackweights.fitting.options import FIELD_NAMES, takes_fit_options
 from stackweights.fitting.result import FitResult
 from stackweights.inputs.by_model import read_model_names
+from stackweights.inputs.labels import ordered_categories
 from stackweights.inputs.row_fields import check_indexes_agree
 
 
@@ -156,6 +157,8 @@ class Client(Applying):
             models = read_model_names(fields) if "models" in fields else None
             expected = Expected((), 0, models, len(labels))
             given["scores"] = name_listed_models(scores, given.get("layout"), expected)
+        if options.get("problem") == "ordinal" and "classes" not in fields:
+            given["classes"] = ordered_categories(labels)
         if given.get("related") is not None:
             given["related"] = [document_of(one) for one in as_list(given["related"])]
         headers = {**NPZ, **headers}

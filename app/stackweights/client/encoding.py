@@ -9,6 +9,7 @@ import math
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from decimal import Decimal
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from stackweights.core.dataset import Expected
 from stackweights.core.errors import InputError, show
 from stackweights.core.fields import as_list
 from stackweights.fitting.result import FitResult
-from stackweights.inputs.arrays import named_columns
+from stackweights.inputs.arrays import named_columns, stacked_outputs
 from stackweights.inputs.labels import is_missing
 from stackweights.inputs.layouts import is_list_of_models, model_names
 from stackweights.metrics.users.declaration import Metric
@@ -51,7 +52,8 @@ def is_small(scores: Any) -> bool:
 
 
 def encode_json(fields: Mapping[str, Any]) -> bytes:
-    plain = {name: _plain(value, name) for name, value in fields.items() if value is not None}
+    given = {name: _ordinary(name, value) for name, value in fields.items() if value is not None}
+    plain = {name: _plain(value, name) for name, value in given.items()}
     return json.dumps(plain, allow_nan=False, separators=(",", ":")).encode()
 
 
@@ -60,7 +62,7 @@ def encode_npz(fields: Mapping[str, Any]) -> bytes:
     arrays: dict[str, Any] = {}
     options: dict[str, Any] = {}
     for name, given in fields.items():
-        value = _ordinary_table(given) if name == "features" else given
+        value = _ordinary(name, given)
         if name in _ROW_FIELDS and (members := _members(name, value)):
             arrays |= members
         else:
@@ -71,10 +73,24 @@ def encode_npz(fields: Mapping[str, Any]) -> bytes:
     return file.getvalue()
 
 
-def _ordinary_table(features: Any) -> Any:
-    if hasattr(features, "to_pydict"):  # Arrow
-        return features.to_pydict()
-    return features.toarray() if hasattr(features, "toarray") else features
+def _ordinary(name: str, value: Any) -> Any:
+    """In place of a container whose meaning is in its type, which does not travel."""
+    if name == "features" and hasattr(value, "to_pydict"):  # Arrow
+        return value.to_pydict()
+    if name in ("features", "labels") and hasattr(value, "toarray"):
+        return value.toarray()
+    if name == "labels" and hasattr(value, "columns") and np.shape(value)[1:] == (1,):
+        return value[next(iter(value.columns))]
+    if name == "scores" and isinstance(value, Mapping):
+        return {m: stacked_outputs(one) if _is_by_label(one) else one for m, one in value.items()}
+    if name == "scores" and isinstance(value, list) and value and all(map(_is_by_label, value)):
+        return np.stack(list(map(stacked_outputs, value)), axis=1)
+    return value
+
+
+def _is_by_label(part: Any) -> bool:
+    shapes = {getattr(one, "shape", ()) for one in part} if starts_with_array(part) else {()}
+    return {one[1:] for one in shapes} <= {(1,), (2,)} and len({one[:1] for one in shapes}) == 1
 
 
 def _members(name: str, value: Any) -> dict[str, NDArray[Any]]:
@@ -119,6 +135,8 @@ def _regular_array(value: Any) -> NDArray[Any] | None:
         value = value.to_numpy()
     if not hasattr(value, "__array__"):
         return None
+    if np.ma.is_masked(value):
+        return np.ma.filled(value.astype(float), np.nan) if value.dtype.kind == "f" else None
     array = np.asarray(value)
     return array if array.dtype.kind in "biufU" and array.ndim > 0 else None
 
@@ -201,5 +219,6 @@ def refuse_code(metric: object) -> None:
 
 
 def document_of(combiner: Any) -> Any:
+    combiner = Combiner.load(combiner) if isinstance(combiner, PathLike) else combiner
     combiner = combiner.combiner if isinstance(combiner, FitResult) else combiner
     return combiner.to_dict() if isinstance(combiner, Combiner) else combiner

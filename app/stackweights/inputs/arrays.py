@@ -40,6 +40,11 @@ def named_columns(value: Any) -> dict[Any, Any] | None:
     return None
 
 
+def stacked_outputs(outputs: list[Any]) -> NDArray[Any]:
+    """[n, L] from scikit-learn's array for each label. One that it never saw has one column."""
+    return np.column_stack([one[:, -1] * (one.shape[1] - 1) for one in map(np.asarray, outputs)])
+
+
 def check_distinct(names: Iterable[Any], field: str) -> None:
     listed = list(names)
     seen = set()

@@ -103,6 +103,13 @@ def read_labels(values: Any, field: str = "labels") -> Column:
     return column
 
 
+def ordered_categories(labels: Any) -> list[Any] | None:
+    """Those of a pandas or polars type that gives them an order."""
+    dtype: Any = getattr(labels, "dtype", None)
+    is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
+    return list(dtype.categories) if is_ordered else None
+
+
 def read_classes(values: Any, field: str = "classes") -> tuple[Label, ...]:
     """Two or more distinct classes, in the order given."""
     column = read_labels(values, field)

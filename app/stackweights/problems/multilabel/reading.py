@@ -14,7 +14,7 @@ from stackweights.core.limits import Limits
 from stackweights.core.target import Label, Target
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.absences import LABELLED, skips
-from stackweights.inputs.arrays import named_columns, to_floats
+from stackweights.inputs.arrays import named_columns, stacked_outputs, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.classification import arrange_as_fitted
 from stackweights.inputs.labels import match_classes, read_classes
@@ -121,7 +121,7 @@ def _is_flat(values: Any) -> bool:
 
 
 def _is_multi_output(part: Any, classes: tuple[Label, ...]) -> bool:
-    """As scikit-learn's `predict_proba` has it. A label that it never saw has one column."""
+    """As scikit-learn's `predict_proba` has it."""
     is_list = isinstance(part, list) and len(part) == len(classes)
     return is_list and all(getattr(one, "shape", ())[1:] in ((1,), (2,)) for one in part)
 
@@ -129,7 +129,7 @@ def _is_multi_output(part: Any, classes: tuple[Label, ...]) -> bool:
 def _by_label(model: str, part: Any, classes: tuple[Label, ...]) -> Any:
     """One model's scores, with every label's column there. Labels do not share a total of 1."""
     if _is_multi_output(part, classes):
-        return np.column_stack([one[:, -1] * (one.shape[1] - 1) for one in map(np.asarray, part)])
+        return stacked_outputs(part)
     if (columns := named_columns(part)) is None:
         return part
     found = match_classes(classes, list(columns))

@@ -14,6 +14,7 @@ from stackweights.core.target import Label
 from stackweights.inputs.labels import (
     Column,
     encode_labels,
+    ordered_categories,
     read_classes,
     read_column,
     read_labels,
@@ -35,9 +36,8 @@ def ordered_classes(fields: Fields, labels: Column, limits: Limits) -> tuple[Lab
     """`classes`, else the order of a pandas or polars type that has one, else that of numbers."""
     if "classes" in fields:
         return read_grades(fields.values["classes"])
-    dtype = getattr(fields.values["labels"], "dtype", None)
-    if dtype is not None and (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):
-        return read_grades(list(dtype.categories))
+    if categories := ordered_categories(fields.values["labels"]):
+        return read_grades(categories)
     limits.check(
         "classes", len(labels.values), "labels", "For numbers, set «problem» to regression."
     )
