@@ -183,3 +183,20 @@ def test_coverage(run, server, is_served):
     assert run("fit oof.csv --out c.json").status == 0
     sets = stackweights.Combiner.load("c.json").predict_sets(STUDY.scores, 0.9)
     assert list(map(json.loads, table(run(words))["set"])) == sets
+
+
+def test_one_level_needs_no_heading(run):
+    amounts = 10 + STUDY.logits
+    columns = dict(zip(NAMES, amounts.T, strict=True))
+    write({"oof.csv": STUDY.frame(target=amounts.max(axis=1), **columns)})
+    combiner = fitted(run, "oof.csv --levels 0.9 --method equal")
+    assert (combiner.levels, combiner.models) == ((0.9,), tuple(NAMES))
+    found = table(run("predict c.json oof.csv"))["q0.9"]
+    np.testing.assert_allclose(found, amounts.mean(axis=1))
+    assert "the file is CSV" in run("predict c.json oof.csv --out out.xlsx").err
+
+
+def test_learning_is_a_switch(run):
+    write({"oof.csv": STUDY.frame()})
+    assert "Only a stored fit is learned" in run("fit oof.csv --learn --no-store").err
+    assert fitted(run, "oof.csv --no-learn --no-store").models == tuple(NAMES)

@@ -53,13 +53,14 @@ def _option_params() -> list[Any]:
 
 
 def _parameters() -> Iterator[inspect.Parameter]:
+    from stackweights.core.validation import Switch
     from stackweights.fitting.options import FitOptions
 
     for name, flag in option_flags().items():
         field, spelled = FitOptions.model_fields[name], str(flag.name)
         kind: Any = _TYPES.get(flag.form, str)
         help = str(field.description).replace("`", "")
-        if field.annotation in (bool, bool | None):
+        if field.annotation in (bool, Switch | None):
             kind, option = bool, typer.Option(f"{spelled}/--no-{spelled[2:]}", help=help)
         else:
             help += " May be repeated." * (kind == list[str])

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from stackweights.files import FileInput
     from stackweights.files.predictions import Frame
 
+_NOT_WRITTEN = (".xlsx", ".xls", ".feather", ".json", ".jsonl", ".tsv", ".npy", ".npz", ".zip")
+
 Answer = Mapping[str, Any]  # as `POST /predict` gives it
 CombinerArgument = Annotated[
     str, typer.Argument(metavar="COMBINER", help="A saved combiner or, with --url, a stored id.")
@@ -159,6 +161,8 @@ class _Run:
         suffix, writer = "" if out is None else out.suffix.lower(), CsvWriter(verbatim)
         chunks = to_parquet(frames) if suffix == ".parquet" else writer.chunks(frames)
         _write(out, (gzip.compress(c, 6, mtime=0) for c in chunks) if suffix == ".gz" else chunks)
+        if suffix in _NOT_WRITTEN:
+            note(f"Warning: Though it ends in {suffix}, the file is CSV. Use .csv or .parquet.")
         if writer.has_guarded:
             note("Warning: Text that a spreadsheet would run starts with '. --verbatim omits it.")
         if self.n_unscored:

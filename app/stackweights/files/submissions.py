@@ -102,9 +102,9 @@ class Sample:
             return [fixed["prediction"] if values is None else values for values in found]
         if open_columns or not columns:
             offered = show_all([*fixed, *(combiner.classes or combiner.levels)])
-            problem = f"has no column for the predictions, or one for none of {offered}"
             names = show_all(column.name for column in open_columns or self.table.columns)
-            raise self._error("unknown_column", f"{problem}: {names}. Rename or remove it.")
+            problem = f"cannot be filled from its columns {names}. Beside the id, it needs columns"
+            raise self._error("unknown_column", f"{problem} that are named for {offered}.")
         return found
 
     def _place(self, heading: str, is_alone: bool) -> int | None:

@@ -61,7 +61,12 @@ def _rise(columns: Sequence[Column]) -> bool:
 
 
 def find_number_blocks(sheet: Sheet, setting: Setting) -> list[Block]:
-    if setting.target.levels and sheet.form != "forecasts":
+    levels = setting.target.levels
+    # With one level, a model's only column need not name it.
+    is_named_by_level = len(levels) > 1 or any(
+        round(q, 9) in own for own in _by_level(sheet).values() for q in levels
+    )
+    if is_named_by_level and sheet.form != "forecasts":
         return _quantile_blocks(sheet, setting)
     blocks = [
         Block(

@@ -53,6 +53,10 @@ def claim_labels(
 ) -> tuple[bool, LabelSets]:
     """Whether the labels are numbers; or else their columns, if there are several."""
     if any(sheet.form == "forecasts" for sheet in sheets):
+        if problem not in (None, "quantile"):
+            message = f"The files hold forecasts of quantiles, which do not suit {problem}."
+            fix = "Check «problem» and «metric», or keep only the median with «levels» 0.5."
+            raise InputError("invalid_value", f"{message} {fix}", "problem")
         for sheet in sheets:
             if sheet.is_for_labels:
                 claim_observations(sheet)
@@ -167,7 +171,7 @@ class Finder:
         levels: tuple[float, ...] = ()
         if "levels" in self.fields:
             levels = _read_levels(self.fields["levels"])
-        elif self.problem != "regression" or any(s.form == "forecasts" for s in self.sheets):
+        elif self.problem != "regression":
             levels = find_levels(self._scoring, is_declared=self.problem == "quantile")
         setting = self._setting(Target("quantile" if levels else "regression", levels=levels))
         has_scores = [sheet for sheet in self.sheets if not sheet.is_for_labels]
