@@ -6,7 +6,7 @@ import pytest
 
 from stackweights.cli import main
 from stackweights.service.storage.database import Database
-from stackweights.service.storage.keys import find_key
+from support.service import find_key
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Fixtures: databases on both back ends, servers and workers."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -56,6 +57,15 @@ def start_worker(tmp_path):
     """`start_worker(database_url=..., **settings)`."""
     with running(Worker, tmp_path) as start:
         yield start
+
+
+def find_key(database, secret):
+    """Who holds this key, as a server asks."""
+    from stackweights.service.storage import keys, lookups, postgres_lookups
+
+    kind = postgres_lookups.PostgresLookups if database.is_postgres else lookups.SqliteLookups
+    with contextlib.closing(kind(database)) as opened:
+        return asyncio.run(keys.look_up_key(opened, keys.digest_of(secret), seconds=60))
 
 
 @contextlib.contextmanager

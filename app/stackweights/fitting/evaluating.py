@@ -93,6 +93,10 @@ def listed_combiners(given: object) -> list[object]:
     if len(listed) > _MOST_COMBINERS:
         message = f"«combiners» has {len(listed):,}. Compare at most {_MOST_COMBINERS} at a time."
         raise LimitError("too_many_combiners", message, "combiners")
+    for one in listed:
+        if isinstance(one, int | float) or one is None:
+            message = f"«combiners» has {show(one)}. Give combiners, or references such as churn@7."
+            raise InputError("invalid_value", message, "combiners")
     return listed
 
 

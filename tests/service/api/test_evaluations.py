@@ -59,6 +59,8 @@ def test_errors_name_the_field(server, client, fits):
     assert raised.value.field == "combiners"
     with pytest.raises(InputError, match="Did you mean 'groups'"):
         client.evaluate(REFERENCES, **FRESH, group=np.arange(600))
+    with pytest.raises(InputError, match="'combiners' has 2"):
+        client.evaluate([REFERENCES[0], 2], **FRESH)
     own = Metric(np.dot, higher_is_better=True)
     for call in (client.fit, partial(client.evaluate, REFERENCES)):
         with pytest.raises(InputError, match="no code is sent"):

@@ -132,6 +132,8 @@ def test_the_lists_and_the_similarity_of_two_tasks(server):
         assert [one["name"] for one in listed] == [one.name for one in FEATURES_OF[problem]]
     algorithms = {one["name"]: one for one in ok(client.get("/algorithms"))["items"]}
     assert "ranger" in algorithms["random_forest"]["aliases"]
+    whole = ok(client.get("/tasks"))
+    assert len(whole["items"]) == whole["total"]
     first, second = (ok(client.get(f"/tasks?limit=2&offset={i}"))["items"] for i in (0, 1))
     assert first[1] == second[0] != first[0]
     far = {"n_samples": 50, "n_features": 900, "n_classes": 40}

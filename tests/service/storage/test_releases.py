@@ -18,10 +18,10 @@ from stackweights.report import render_report
 from stackweights.service.storage.combiners import list_combiners, load_stored
 from stackweights.service.storage.corpus import load_prior
 from stackweights.service.storage.database import Database
-from stackweights.service.storage.keys import find_key
 from stackweights.service.storage.schema import RELEASE, open_database
 from support.http import fit_body, wait_for_job
 from support.release_combiners import answer_to
+from support.service import find_key
 
 RELEASES = Path(__file__).parents[2] / "releases"
 FOLDERS = sorted(path.parent for path in RELEASES.glob("*/expected.json"))

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from stackweights.core.errors import BusyError, ConflictError, InputError, NotFoundError
 from stackweights.service.storage import attempts, combiners, jobs, keys, tables
+from support.service import find_key
 
 HOUR, AT_ONCE = timedelta(hours=1), timedelta(0)
 
@@ -56,10 +57,10 @@ def test_a_key_is_stored_hashed_and_stops_working_when_revoked(database):
     key, secret = keys.create_key(database, "pipeline", ["fit", "read"])
     with database.read() as connection:
         assert secret[-20:] not in str(connection.execute(tables.api_keys.select()).all())
-    assert keys.find_key(database, secret).scopes == ("read", "fit")
-    assert keys.find_key(database, secret[:-1]) is None
+    assert find_key(database, secret).scopes == ("read", "fit")
+    assert find_key(database, secret[:-1]) is None
     revoked = keys.revoke_key(database, key.id)
-    assert keys.find_key(database, secret) is None
+    assert find_key(database, secret) is None
     assert keys.list_keys(database) == [revoked] == [keys.revoke_key(database, key.id)]
     with pytest.raises(InputError, match="Did you mean 'corpus'"):
         keys.create_key(database, "typo", ["corpos"])

@@ -59,10 +59,14 @@ class UnknownQueries:
             scope["route"] = route
             message = f"Unknown query parameter {show(unknown[0])}. {suggest(unknown[0], known)}"
             raise InputError("unknown_field", message, Fields({}, "").path(unknown[0]))
-        return [_warning(name, known) for name in unknown[:_MOST_WARNINGS]]
+        return [
+            _warning(name, known, method in ("POST", "PUT")) for name in unknown[:_MOST_WARNINGS]
+        ]
 
 
-def _warning(name: str, known: list[str]) -> str:
-    advice = f" Did you mean {similar}?" if (similar := nearest(name, known)) else ""
+def _warning(name: str, known: list[str], has_body: bool) -> str:
+    advice = " Fields belong in the body." * has_body
+    if similar := nearest(name, known):
+        advice = f" Did you mean {similar}?"
     shown = quote(name[:_SHOWN_CHARACTERS], safe="")
     return f'299 - "The query parameter {shown} is unknown, and was ignored.{advice}"'

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -61,15 +61,10 @@ def create_key(database: Database, name: str, scopes: Collection[str]) -> tuple[
         return _as_key(connection.execute(insert.returning(api_keys)).one()), secret
 
 
-def find_key(database: Database, secret: str) -> Caller | None:
-    """The holder of the unrevoked key with this secret."""
-    with database.read() as connection:
-        return _as_caller(connection.execute(_BY_DIGEST, {"digest": digest_of(secret)}).first())
-
-
 async def look_up_key(lookups: Lookups, digest: str, seconds: float) -> Caller | None:
-    """As `find_key`, for the event loop, and by the secret's digest."""
-    return _as_caller(await lookups.first(_BY_DIGEST, {"digest": digest}, seconds))
+    """The holder of the unrevoked key whose secret has this digest."""
+    row = await lookups.first(_BY_DIGEST, {"digest": digest}, seconds)
+    return Caller(row[0], row[1], tuple(row[2].split(","))) if row else None
 
 
 def list_keys(database: Database) -> list[ApiKey]:
@@ -101,7 +96,3 @@ def digest_of(secret: str) -> str:
 
 def _as_key(row: sa.Row[Any]) -> ApiKey:
     return ApiKey(row.id, row.name, tuple(row.scopes.split(",")), row.created_at, row.revoked_at)
-
-
-def _as_caller(row: Sequence[str] | None) -> Caller | None:
-    return Caller(row[0], row[1], tuple(row[2].split(","))) if row else None

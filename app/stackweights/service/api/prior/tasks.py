@@ -89,7 +89,7 @@ class ImportAnswer(BaseModel):
 )
 def list_tasks(
     service: CurrentService,
-    limit: PageSize = 200,
+    limit: PageSize = 1_000,
     offset: PageOffset = 0,
     family: _Filter = None,
     domain: _Filter = None,
