@@ -22,12 +22,12 @@ from benchmarks.harness import (
 from benchmarks.pools.cases import Pool, generator, pools
 from stackweights.core.limits import Limits
 from stackweights.fitting.request import parse_request
-from stackweights.fitting.run import fit, run_fit
+from stackweights.fitting.run import run_fit
 from stackweights.prior import Prior, shipped_prior
 from stackweights.prior.combiners import network
 
 MOST_TEST_ROWS = 2_000
-SIZES = (20, 50, 100)
+SIZES = (20, 50, 100, None)  # None is all rows
 
 
 @dataclass(frozen=True)
@@ -72,30 +72,36 @@ def test_loss(case: Case, rows: Pool, prior: Prior | None) -> float:
     return 0.01 - np.log(probabilities[np.arange(len(labels)), labels].clip(1e-15)).mean()
 
 
-def regressions(data: Path) -> Iterator[tuple[str, str, list[np.ndarray]]]:
-    """The group, the name, and the scores and labels of each half."""
+def regressions(data: Path) -> Iterator[tuple[str, str, list[np.ndarray], list[str]]]:
+    """The group, the name, the scores and labels of each half, and the models' names."""
     for path in sorted((data / "regression_profiles").glob("*.npz")):
         with np.load(path) as file:
             halves = [file[key] for key in ("scores", "labels", "test_scores", "test_labels")]
-        yield "regression profiles", path.stem, halves
+            yield "regression profiles", path.stem, halves, file["names"].tolist()
     for path in sorted((data / "pools").glob("*.npz")):
         with np.load(path) as file:
             if file["task"] == "regression":
                 complete = np.flatnonzero(~np.isnan(file["scores"]).any(axis=1))
                 rows = np.array_split(generator(path.stem).permutation(complete), 2)
                 halves = [file[key][half] for half in rows for key in ("scores", "labels")]
-                yield "regression pools", path.stem, halves
+                yield "regression pools", path.stem, halves, file["names"].tolist()
 
 
-def rmse_ratio(name: str, halves: list[np.ndarray], size: int, draw: int) -> float:
+def regression_prior_without(name: str) -> Prior:
+    corpus = shipped_prior().about("regression")
+    return corpus.without([task.family for task in corpus.tasks if task.name == name])
+
+
+def rmse_ratio(
+    halves: list[np.ndarray], models: list[str], rows: np.ndarray, prior: Prior
+) -> float:
     scores, labels, test_scores, test_labels = (half.astype(float) for half in halves)
-    rows = generator(name, draw).permutation(len(labels))[:size]
     if np.ptp(labels[rows]) == 0:
         return 1.0
-    fits = (
-        fit(scores[rows], labels[rows], problem="regression", evaluate=False, prior=prior)
-        for prior in (True, False)
-    )
+    fields = {"scores": scores[rows], "labels": labels[rows], "models": models}
+    fields |= {"problem": "regression", "evaluate": False}
+    requests = (parse_request(fields | {"prior": asks}, Limits()) for asks in (True, False))
+    fits = (run_fit(request, prior=lambda: prior) for request in requests)
     informed, plain = (np.mean((f.combiner.predict(test_scores) - test_labels) ** 2) for f in fits)
     return float(np.sqrt(informed / plain))
 
@@ -116,26 +122,28 @@ def main() -> None:
         for fold in range(n_folds)
     ]
     ratios = defaultdict(dict)
-    for group, name, halves in (
+    for group, name, halves, models in (
         regressions(arguments.data) if "regression" in arguments.only else ()
     ):
+        prior, n_rows = regression_prior_without(name), len(halves[1])
         for size in SIZES:
-            draws = range(arguments.draws[1])
             ratios[group, size][name] = geometric_mean(
-                rmse_ratio(name, halves, size, d) for d in draws
+                rmse_ratio(halves, models, generator(name, d).permutation(n_rows)[:size], prior)
+                for d in range(arguments.draws[1] if size else 1)
             )
     for case in cases(arguments.data) if "classification" in arguments.only else ():
         fold = fold_of(case.family, n_folds)
         with patch.object(network, "shipped_network", return_value=networks[fold]):
             for size in SIZES:
                 draws = range(arguments.draws[case.group == "pools"])
+                samples = (case.pool.with_labels(size, draw) for draw in draws)
                 ratios[case.group, size][case.pool.name] = geometric_mean(
                     test_loss(case, rows, priors[fold]) / test_loss(case, rows, None)
-                    for rows in (case.pool.with_labels(size, draw) for draw in draws)
+                    for rows in (samples if size else [case.pool])
                 )
     rows = (
         [
-            f"{len(found)} {group}, {size} rows",
+            f"{len(found)} {group}, {size or 'all'} rows",
             f"{geometric_mean(found.values()):.3f}",
             f"{max(found.values()):.3f} ({max(found, key=found.get)})",
         ]

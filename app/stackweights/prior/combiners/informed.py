@@ -28,7 +28,7 @@ class Informed:
         if most and type(own) is BlendFormula:
             return _with(fitted, *inform_blend(own, fitted.filling, data, context.strengths, most))
         if most and type(own) is GuardedPool and context.metric.name in ("rmse", "mse", "r2"):
-            return _with(fitted, *inform_pool(own, data, most))
+            return _with(fitted, *inform_pool(own, data, context.strengths, most))
         return fitted
 
 

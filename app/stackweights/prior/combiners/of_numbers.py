@@ -3,6 +3,7 @@
 Squared errors rank models badly on few rows, even when they are what is to be minimised.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,16 +15,21 @@ from stackweights.prior.combiners.share import SHARES, posterior_share
 
 _ROWS, _USUAL_SHARE = (20, 50, 100), (0.85, 0.7, 0.5)
 _SHARPNESS = 1.5  # weights are the mean absolute error to the power of −this · √rows
+_PULL_OF_STRENGTH = 2.0
 _TERMS = ("signed", "curve", "intercept", "by_spread", "by_width")
 
 
-def inform_pool(own: GuardedPool, data: Dataset, most: float) -> tuple[GuardedPool, float]:
+def inform_pool(
+    own: GuardedPool, data: Dataset, strengths: Mapping[str, float], most: float
+) -> tuple[GuardedPool, float]:
     """`own` moved toward such weights and no correction, and how far, which is at most `most`."""
     members, rows = data.given.select(np.flatnonzero(own.members)), data.effective_rows
     if members.present is not None or own.on_log_scale:
         return own, 0.0
     errors = np.abs(aligned(members.values, own.lines)[:, :, 0] - data.labels[:, None])
-    weights = softmax(-_SHARPNESS * np.sqrt(rows) * np.log(data.weights @ errors + 1e-300))
+    favour = np.array([strengths.get(model, 0.0) for model in data.models])[own.members]
+    skill = -np.sqrt(rows) * np.log(data.weights @ errors + 1e-300)
+    weights = softmax(_SHARPNESS * skill + _PULL_OF_STRENGTH * favour)
 
     def moved(share: float) -> GuardedPool:
         terms = {name: (1 - share) * getattr(own.correction, name) for name in _TERMS}

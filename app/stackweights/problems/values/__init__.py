@@ -31,7 +31,7 @@ from stackweights.problems.values.baselines import ValueBaselines
 from stackweights.problems.values.recognition import recognise_regression
 
 _METHODS = {
-    "auto": MethodEntry("values.auto", drops_duplicates=True),
+    "auto": MethodEntry("values.auto", is_guided=True, drops_duplicates=True),
     **dict.fromkeys(("equal", "median"), MethodEntry("values.rules", is_fixed=True)),
     **dict.fromkeys(("best_single", "greedy"), MethodEntry("values.rules")),
     "linear": MethodEntry("values.linear"),

@@ -1,7 +1,7 @@
 """`auto` for numbers: a guarded, weighted mean and its corrections, all shrunk by the evidence."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,14 @@ def parse(name: str, options: Mapping[str, Any], shape: Shape, limits: Limits) -
     return Auto()
 
 
+@dataclass(frozen=True)
+class _Aim:
+    surrogate: Surrogate
+    finish: Finish
+    level: float | None  # of a lopsided loss
+    strengths: Mapping[str, float]
+
+
 class Auto:
     def fit(self, data: Dataset, context: FitContext) -> Fitted:
         metric, cells = context.metric, min(_MOST_CELLS, _MOST_VALUES * data.n_models)
@@ -45,7 +53,8 @@ class Auto:
             surrogate_of(metric, data) in ("absolute", "symmetric") and not data.target.levels
         )
         for surrogate, level in _tries(sample, metric):
-            formula = with_bounds(_fit(sample, surrogate, finish, level), sample)
+            aim = _Aim(surrogate, finish, level, context.strengths)
+            formula = with_bounds(_fit(sample, aim), sample)
             found.append(with_steps(formula, sample, metric) if has_steps else formula)
         if len(found) > 1:
             found.sort(key=lambda one: metric.loss(sample, apply_in_blocks(one, sample.given)[1]))
@@ -75,28 +84,26 @@ def _tamed(data: Dataset) -> Dataset:
     return tamed.scored()
 
 
-def _fit(data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None) -> GuardedPool:
+def _fit(data: Dataset, aim: _Aim) -> GuardedPool:
     """Fit on all models, and again without those that did nothing."""
-    scaled, every = on_scale_of(surrogate, data), np.ones(data.n_models, dtype=bool)
-    formula, matters, guards = _fit_members(scaled, surrogate, finish, level, every)
+    scaled, every = on_scale_of(aim.surrogate, data), np.ones(data.n_models, dtype=bool)
+    formula, matters, guards = _fit_members(scaled, aim, every)
     if matters.all():
         return formula
     kept = np.flatnonzero(matters if matters.sum() >= 3 else matters | guards)
     fewer = scaled.select(kept).scored()
-    return _fit_members(fewer, surrogate, finish, level, matters[kept])[0].widen(kept, len(every))
+    return _fit_members(fewer, aim, matters[kept])[0].widen(kept, len(every))
 
 
-def _fit_members(
-    data: Dataset, surrogate: Surrogate, finish: Finish, level: float | None, weighed: Mask
-) -> tuple[GuardedPool, Mask, Mask]:
+def _fit_members(data: Dataset, aim: _Aim, weighed: Mask) -> tuple[GuardedPool, Mask, Mask]:
     """The formula, the models that matter to it and those that guard. Only `weighed` correct."""
-    lines = fit_lines(data)
+    lines, surrogate, level = fit_lines(data), aim.surrogate, aim.level
     data = replace(data, scores=aligned(data.scores, lines))
     guard = fit_guard(data, is_squared=surrogate in ("squared", "logarithmic", "poisson"))
     pack = guard.clip(pack_of(data.scores, data.present))
     rows, unit = rows_for(surrogate, data, pack)
     rows = rows if level is None else replace(rows, levels=np.array([level]))
-    skill = shares_by_skill(data, pack, rows, unit)
+    skill = shares_by_skill(data, pack, rows, unit, aim.strengths)
     guard = replace(guard, shares=skill[:-1])
     pack = guard.fill(pack, data.present)
     shares = fit_shares(data, pack, rows, unit, skill)
@@ -105,6 +112,6 @@ def _fit_members(
     )
     members = np.ones(data.n_models, dtype=bool)
     on_log_scale = surrogate == "logarithmic"
-    formula = GuardedPool(members, guard, shares, correction, finish, on_log_scale, lines)
+    formula = GuardedPool(members, guard, shares, correction, aim.finish, on_log_scale, lines)
     fit = (formula, data, pack, rows, unit)
     return formula, models_that_matter(*fit), models_that_guard(*fit)

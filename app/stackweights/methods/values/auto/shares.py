@@ -1,5 +1,7 @@
 """The weighted mean at the heart of `auto`. The row's median is one more model, the last."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats
@@ -11,6 +13,7 @@ from stackweights.solvers.values.evidence import Rows, mode_on_simplex
 # A model's prior share falls with this power of its error.
 _SHARPNESS = 16.0
 _DOUBTING_ROWS = 20  # with so many rows, the power is halved
+_PULL_OF_STRENGTH = 2.0  # which those rows halve too
 _SPREAD = 0.7  # of the prior on the shares, as a Euclidean distance
 # A model that is seldom present is taken to be this much worse than the median, on so many rows.
 _UNSEEN_LOSS, _UNSEEN_ROWS = 1.1, 10
@@ -20,7 +23,9 @@ _LEAST_FOR_MEDIAN = 1e-6
 _MEDIAN_UNDER_DRIFT = 0.5
 
 
-def shares_by_skill(data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats) -> Floats:
+def shares_by_skill(
+    data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats, strengths: Mapping[str, float]
+) -> Floats:
     """[M + 1] from each model's loss beside the median's, on the rows that it scored."""
     misses = (data.labels[:, None] - pack.centre) / unit[:, None]
     of_median = rows.losses(misses).mean(axis=1)
@@ -37,6 +42,8 @@ def shares_by_skill(data: Dataset, pack: Pack[Floats], rows: Rows, unit: Floats)
     power = _SHARPNESS / rows.drift / (2 if rows.levels is None else 1)
     power *= data.effective_rows / (data.effective_rows + _DOUBTING_ROWS)
     shares = (ratios.min() / ratios) ** power
+    favour = np.array([strengths.get(model, 0.0) for model in data.models])
+    shares[:-1] *= np.exp(favour * _PULL_OF_STRENGTH / (1 + data.effective_rows / _DOUBTING_ROWS))
     if rows.drift > 1:
         shares[-1] *= max(1, _MEDIAN_UNDER_DRIFT * data.n_models)
     shares[-1] = max(shares[-1], _LEAST_FOR_MEDIAN)
