@@ -60,3 +60,13 @@ def test_the_service_answers_with_it(server):
     body = {"combiner": fitted.combiner.to_dict(), "scores": NEW[:100, :, 1].tolist()}
     answer = server.client.post("/predict", json=body).json()
     assert {notice["code"] for notice in answer["warnings"]} == {"score_shift"}
+
+
+def test_rates_that_strayed_below_zero_at_the_fit_may_keep_in_range_later():
+    rng = np.random.default_rng(0)
+    rates = rng.beta(2, 8, 2_000)
+    scores = rates[:, None] + rng.normal(0, 0.05, (2_000, 3))
+    assert (scores < 0).mean() > 0.01
+    combiner = stackweights.fit(scores, rates, evaluate=False).combiner
+    with warnings.catch_warnings(action="error"):
+        assert combiner.predict(scores.clip(0, 1)).shape == (2_000,)

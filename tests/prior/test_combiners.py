@@ -82,3 +82,30 @@ def test_odd_small_fits_give_probabilities(shape, form):
     combiner = fit(scores, labels, evaluate=False, **fields).combiner
     found = Combiner.from_dict(combiner.to_dict()).predict_proba(scores, layout=fields["layout"])
     np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
+def equal_regressors(n_rows):
+    rng = np.random.default_rng(0)
+    labels, errors = rng.normal(0, 3, n_rows // 2), rng.normal(size=(n_rows // 2, 3))
+    # Each row comes again with the first two models' errors swapped.
+    errors = np.vstack([errors, errors[:, [1, 0, 2]]])
+    return np.tile(labels, 2)[:, None] + errors, np.tile(labels, 2)
+
+
+def test_of_two_equal_regressors_the_one_with_the_better_past_weighs_more():
+    models = ["extra_trees", "decision_tree", "ridge"]
+    found = fit(*equal_regressors(20), models=models, evaluate=False).report
+    assert found["importance"]["extra_trees"] > 1.5 * found["importance"]["decision_tree"]
+    assert found["prior"]["neighbours"]
+    plain = fit(*equal_regressors(20), models=models, prior=False, evaluate=False).report
+    assert plain["importance"]["extra_trees"] == pytest.approx(plain["importance"]["decision_tree"])
+
+
+def test_orderings_of_regressors_count_less_as_rows_grow():
+    def lead(n_rows):
+        orderings = [{"better": "model_1", "worse": "model_0"}]
+        found = fit(*equal_regressors(n_rows), orderings=orderings, evaluate=False)
+        return found.report["importance"]["model_1"] - found.report["importance"]["model_0"]
+
+    assert lead(20) > 0.02
+    assert abs(lead(2_000)) < 0.002

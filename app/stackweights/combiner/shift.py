@@ -21,6 +21,7 @@ _SPREAD = np.arange(_MOST_ROWS) * (5**0.5 - 1) / 2 % 1
 _MOST_CELLS = 100_000
 _CHANCE = 1e-5  # of a false alarm, for one model and one check
 _MOST_CLASSES_WITH_MEANS = 32
+_MOSTLY = 0.75  # Predicted rates seldom stray outside 0 to 1, and may well cease to.
 _FAR_MEANS = 0.4  # the share of all probability that has moved to other classes
 # With fewer rows than these, a long tail or a common value could explain what is seen.
 _FEWEST_ROWS = 5
@@ -66,7 +67,7 @@ class Summary:
     def change_in(self, values: Floats, kind: str, recipe: Recipe) -> str | None:
         """What is wrong with a batch of this model's [n, K] scores, and the likely cause."""
         n_rows, levels, width = len(values), _levels(values, kind, recipe), self.high - self.low
-        is_telling = self.like_probabilities**n_rows < _CHANCE
+        is_telling = self.like_probabilities < min(_MOSTLY, _CHANCE ** (1 / n_rows))
         if is_telling and _like_probabilities(values, kind, recipe).all():
             was = {"margin": "margins or logits", "percent": "percentages"}.get(
                 kind, "other numbers"

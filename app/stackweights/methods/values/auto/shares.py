@@ -13,7 +13,7 @@ from stackweights.solvers.values.evidence import Rows, mode_on_simplex
 # A model's prior share falls with this power of its error.
 _SHARPNESS = 16.0
 _DOUBTING_ROWS = 20  # with so many rows, the power is halved
-_PULL_OF_STRENGTH = 2.0  # which those rows halve too
+_PULL_OF_STRENGTH = 1.0  # which those rows halve too
 _SPREAD = 0.7  # of the prior on the shares, as a Euclidean distance
 # A model that is seldom present is taken to be this much worse than the median, on so many rows.
 _UNSEEN_LOSS, _UNSEEN_ROWS = 1.1, 10
