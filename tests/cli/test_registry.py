@@ -46,3 +46,17 @@ def test_a_services_warnings_name_flags(run, server):
     assert "takes no --ordering." in fitted.err
     predicted = run("predict fit.json new.csv --missing skip --coverage 0.9", *place)
     assert "fall short of --coverage." in predicted.err
+
+
+def test_a_stored_combiner_is_exported_by_its_reference(command):
+    Path("fit.json").write_text(json.dumps(weighted(0.7)))
+    command("combiners upload fit.json --name served")
+    exported = command("export served@latest --format json")
+    assert exported.json == command("export fit.json --format json").json
+
+
+def test_a_fit_says_what_became_of_its_name(run, server):
+    Study(n_rows=120).frame().to_csv("oof.csv", index=False)
+    words = "fit oof.csv --method equal --no-evaluate --name told"
+    assert "--name needs --url" in run(words).err
+    assert "stores it as told@1." in run(words, "--url", server.url).err

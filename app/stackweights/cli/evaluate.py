@@ -1,9 +1,7 @@
 """`evaluate`: whether a new combiner beats the one in service, as a gate for a pipeline."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +10,6 @@ from stackweights.cli import inputs, options
 from stackweights.cli.console import note, print_json, print_table, print_warnings, say
 from stackweights.cli.registry import opened_registry
 from stackweights.core.errors import InputError, Notice
-from stackweights.core.references import Reference
 
 if TYPE_CHECKING:
     from stackweights.fitting.evaluating import Entrant, Evaluation
@@ -100,12 +97,7 @@ def evaluate(
 
 
 def _is_combiner(argument: str) -> bool:
-    return argument.lower().endswith(".json") or _is_stored(argument)
-
-
-def _is_stored(name: str) -> bool:
-    is_file = Path(name).exists() or Path(name.partition("=")[2]).is_file()
-    return not is_file and bool(Reference.parse(name) or re.fullmatch("[0-9a-f]{32}", name))
+    return argument.lower().endswith(".json") or inputs.is_stored(argument)
 
 
 def _check_counts(names: Sequence[str], files: Sequence[str], require_better: bool) -> None:
@@ -123,7 +115,7 @@ def _load(names: Sequence[str], url: str | None, api_key: str | None) -> list["E
     from stackweights.fitting.evaluating import Entrant
 
     stored = {}
-    if references := [name for name in names if _is_stored(name)]:
+    if references := [name for name in names if inputs.is_stored(name)]:
         with opened_registry(url, api_key) as registry:
             stored = {name: registry.combiners.get(name) for name in references}
     return [

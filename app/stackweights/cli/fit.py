@@ -20,6 +20,7 @@ from stackweights.cli.options import repeatable
 from stackweights.cli.wording import as_flag
 from stackweights.core.documents import write_bytes
 from stackweights.core.errors import InputError
+from stackweights.core.references import versioned
 
 if TYPE_CHECKING:
     from stackweights.combiner.combiner import Combiner
@@ -104,6 +105,8 @@ def fit(
     result.report["columns"] = [role.to_dict() for role in found.roles]
     warnings = found.warnings_with(result.warnings)
     _deliver(replace(result, warnings=warnings), out, report, as_json)
+    if url is None and "name" in given:
+        note("Warning: --name needs --url, so nothing is stored. See 'combiners upload --help'.")
 
 
 def wait(
@@ -186,7 +189,7 @@ def _deliver(result: "FitResult", out: Path | None, report: Path | None, as_json
         if place is not None:
             note(f"Saved the {what} to {place}.")
     if result.id is not None and not as_json:
-        note(f"The service stores it as {result.id}.")
+        note(f"The service stores it as {versioned(result.name, result.version) or result.id}.")
 
 
 def print_result(result: "FitResult") -> None:

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stackweights.cli.console import print_table
+from stackweights.cli.registry import opened_registry
 from stackweights.cli.wording import as_flag
 from stackweights.core.errors import InputError, show, word
+from stackweights.core.references import Reference
 
 if TYPE_CHECKING:
     from stackweights.combiner.combiner import Combiner
@@ -45,16 +47,20 @@ def file_options(parameters: Mapping[str, object]) -> dict[str, object]:
     return {name: parameters[name] for name in FILE_OPTIONS if parameters.get(name)}
 
 
+def is_stored(name: str) -> bool:
+    """Whether this is no file, but a reference or an id."""
+    is_file = Path(name).exists() or Path(name.partition("=")[2]).is_file()
+    return not is_file and bool(Reference.parse(name) or re.fullmatch("[0-9a-f]{32}", name))
+
+
 def load_combiner(name: str, url: str | None, api_key: str | None) -> "Combiner":
-    """From a file or, with `url`, by the id under which the service stores it."""
+    """From a file, or else from the service at `url` or the local database."""
     from stackweights.combiner.combiner import Combiner
 
-    if url is None or Path(name).exists():
+    if Path(name).exists() or (url is None and (name.endswith(".json") or not is_stored(name))):
         return Combiner.load(name)
-    from stackweights.client import Client
-
-    with Client(url, api_key) as client:
-        return client.combiners.get(name).combiner
+    with opened_registry(url, api_key) as registry:
+        return registry.combiners.get(name).combiner
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence["Source"] = ()) -> None:

@@ -22,7 +22,7 @@ _NOT_WRITTEN = (".xlsx", ".xls", ".feather", ".json", ".jsonl", ".tsv", ".npy", 
 
 Answer = Mapping[str, Any]  # as `POST /predict` gives it
 CombinerArgument = Annotated[
-    str, typer.Argument(metavar="COMBINER", help="A saved combiner or, with --url, a stored id.")
+    str, typer.Argument(metavar="COMBINER", help="A file, or a stored id or reference.")
 ]
 
 
