@@ -68,3 +68,41 @@ def test_a_classifier_gives_its_combiners_sets():
     estimator = stackweights.CombinerClassifier("equal").fit(scores.reshape(200, -1), labels)
     sets = estimator.predict_sets(scores.reshape(200, -1), 0.9)
     assert sets == estimator.combiner_.predict_sets(scores, 0.9)
+
+
+def sample_of(problem):
+    """Two models' scores, as [n, 2, ...], and their labels."""
+    rng = np.random.default_rng(1)
+    if problem in ("regression", "ordinal"):
+        labels = rng.integers(3, 9, size=300)
+        return labels[:, None] + rng.normal(0, 0.7, (300, 2)), labels
+    labels = rng.integers(2, size=(300, 3) if problem == "multilabel" else 300)
+    logits = 2 * labels[:, None] - 1 + rng.normal(size=(300, 2, *labels.shape[1:]))
+    return 1 / (1 + np.exp(-2 * logits)), labels
+
+
+@pytest.mark.parametrize("problem", ["classification", "regression", "ordinal", "multilabel"])
+def test_a_fold_left_at_zero_is_a_gap_beside_unlabelled_rows(problem):
+    scores, labels = sample_of(problem)
+    labels = labels.astype(object)
+    labels[::7] = None
+    assert "empty_scores" not in messages(fit(scores, labels, problem=problem, missing="skip"))
+    scores[2::5, 0] = 0
+    result = fit(scores, labels, problem=problem, missing="skip")
+    assert "'model_0' scores exactly 0" in messages(result)["empty_scores"]
+    assert result.report["models"]["model_0"]["coverage"] == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_mark_among_the_probabilities_of_several_labels_is_a_gap():
+    scores, labels = sample_of("multilabel")
+    scores[5, 0] = -9999
+    result = fit(scores, labels)
+    assert result.combiner.score_types == ("probability", "probability")
+    assert "-9999" in messages(result)["score_type_uncertain"]
+
+
+@pytest.mark.parametrize("problem", ["regression", "multilabel"])
+def test_models_that_are_all_perfect_get_a_warning(problem):
+    scores, labels = sample_of(problem)
+    perfect = 0.999 * labels[:, None] + 0.001 * scores
+    assert "in_sample_scores" in messages(fit(perfect, labels, problem=problem))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stackweights.core.dataset import Label, Mask
+from stackweights.core.dataset import Floats, Label, Mask
 from stackweights.core.errors import InputError, show
 from stackweights.core.fields import Fields, as_list, check_text, single
 from stackweights.inputs.arrays import named_columns, to_array
@@ -62,6 +62,11 @@ def settle_absences(fields: Fields) -> tuple[Fields, Label | None]:
         raise InputError("missing_field", message, "labels")
     borrowed = [row if labelled[i] else spare[i % len(spare)] for i, row in enumerate(rows)]
     return Fields({**fields.values, "labels": borrowed, LABELLED: labelled}, ""), abstain
+
+
+def known_labels(fields: Fields, labels: NDArray[Any]) -> Floats:
+    """[n] with NaN where a row only borrowed its label."""
+    return np.where(fields.values.get(LABELLED, True), labels, np.nan)
 
 
 def refuse_abstaining_class(abstain: Label | None, classes: Sequence[Label]) -> None:

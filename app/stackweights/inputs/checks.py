@@ -21,6 +21,12 @@ _FAR_BELOW_CHANCE = 0.35
 # How much better another reading of the axes must score before it is worth a warning.
 _FAR_MORE_ACCURATE = 0.2
 
+ALL_IN_SAMPLE = Notice(
+    "in_sample_scores",
+    "Every model is all but perfect. Unless the task is that easy, they scored rows that they "
+    "were trained on, and the report means nothing: give out-of-fold scores.",
+)
+
 
 def find_constant_models(data: Dataset) -> list[int]:
     """A model that scores some rows and not others tells them apart."""
@@ -107,11 +113,7 @@ def inspect_scores(data: Dataset, classes: Sequence[Label]) -> Iterator[Notice]:
     behind = max(0.1 * (1 - sample.class_shares.max()), 5 / sample.effective_rows)
     minority_rows = sample.effective_rows * (1 - sample.class_shares.max())
     if perfect.all() and minority_rows >= _FEWEST_PERFECT_ROWS:
-        yield Notice(
-            "in_sample_scores",
-            "Every model is all but perfect. Unless the task is that easy, they scored rows that "
-            "they were trained on, and the report means nothing: give out-of-fold scores.",
-        )
+        yield ALL_IN_SAMPLE
     elif perfect.any() and not perfect.all() and errors[~perfect].min() >= behind:
         yield Notice(
             "in_sample_scores",

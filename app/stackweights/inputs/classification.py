@@ -1,20 +1,20 @@
 """From a request's class scores and labels to a `Dataset`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Expected, Indices, Label, Mask, Scores
+from stackweights.core.dataset import Dataset, Expected, Floats, Indices, Label, Mask, Scores
 from stackweights.core.errors import InputError, Notice, show, show_all
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Target
 from stackweights.formulas.recipe import Recipe
-from stackweights.inputs.absences import LABELLED, skips
+from stackweights.inputs.absences import LABELLED, known_labels, skips
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.checks import refuse_swapped_axes
-from stackweights.inputs.faults import Fault, find_empty_rows, find_unfilled_column
+from stackweights.inputs.faults import Fault, find_empty_rows, find_unfilled
 from stackweights.inputs.guessed_types import inspect_flat_pairs, inspect_guessed_types
 from stackweights.inputs.labels import (
     Column,
@@ -61,13 +61,12 @@ def read_dataset(fields: Fields, limits: Limits) -> ClassReading:
     target = Target("classification", classes, expected.positive)
     skipped = assembled.skipped_rows
     scores, empty = _without_empty_rows(assembled.scores, arranged.names, target, skipped)
-    if LABELLED not in given and not skipped:
-        scores, unfilled = _without_unfilled_columns(
-            scores, assembled.columns, arranged.names, codes, target
-        )
-        empty += unfilled
+    shares = (j for j in assembled.columns if scores.types[j] in ("probability", "percent"))
+    columns = [(j, scores.values[:, j, target.positive]) for j in shares]
+    truth = known_labels(fields, codes == target.positive)
+    scores, unfilled = without_unfilled(scores, columns, arranged.names, truth, target)
     data = dataset_of(fields, scores, codes, arranged.names, target, skipped)
-    warnings = (*arranged.warnings, *assembled.warnings, *empty)
+    warnings = (*arranged.warnings, *assembled.warnings, *empty, *unfilled)
     warnings += skipped_notices(skipped)
     guessed = [j for j, name in enumerate(data.models) if name not in declared]
     warnings += tuple(inspect_guessed_types(data, guessed, assembled.columns))
@@ -126,16 +125,24 @@ def _without_empty_rows(
     return as_gaps(scores, [one for one in faults if len(one[1].rows) < len(scores)], target)
 
 
-def _without_unfilled_columns(
-    scores: Scores, columns: Sequence[int], names: Sequence[str], labels: Indices, target: Target
+def without_unfilled(
+    scores: Scores,
+    columns: Iterable[tuple[int, Floats]],
+    names: Sequence[str],
+    labels: Floats,
+    target: Target,
+    origins: Indices | None = None,
 ) -> tuple[Scores, tuple[Notice, ...]]:
-    is_positive = labels == target.positive
-    found = (
-        (j, find_unfilled_column(names[j], scores.values[:, j, target.positive], is_positive))
-        for j in columns
-        if scores.types[j] in ("probability", "percent")
-    )
-    return as_gaps(scores, [(j, fault) for j, fault in found if fault], target)
+    """With gaps where a model's column was left at 0. `labels` may start with skipped rows."""
+    first = len(labels) - len(scores)
+    origins = np.arange(first, len(labels)) if origins is None else origins
+    faults = []
+    for j, column in columns:
+        own = column if scores.present is None else np.where(scores.present[:, j], column, np.nan)
+        are_amounts = not target.classes or names[j] in target.by_number
+        if fault := find_unfilled(names[j], own, labels[first:], are_amounts, origins):
+            faults.append((j, fault))
+    return as_gaps(scores, faults, target)
 
 
 def as_gaps(

@@ -83,32 +83,42 @@ def find_empty_rows(
         yield j, Fault(rows, _never_filled(names[j], rows + first_row, "for every class"))
 
 
-def find_unfilled_column(name: str, column: Floats, is_positive: Mask) -> Fault | None:
-    """One column of probabilities cannot show an empty row, but its zeros can be too often wrong.
+def find_unfilled(
+    name: str, column: Floats, labels: Floats, are_amounts: bool, origins: Indices
+) -> Fault | None:
+    """Zeros that only the labels show to be no scores. In both, NaN stands for none.
 
-    They are compared with as many of the model's next lowest scores.
+    Unless they `are_amounts`, `column` has probabilities, and `labels` the share that is positive.
     """
-    zeros = np.flatnonzero(column == 0)
-    if not _FEWEST_ZEROS <= len(zeros) <= 0.6 * len(column):
+    rows = np.flatnonzero(column == 0)
+    if len(rows) < _FEWEST_ZEROS:
         return None
-    others = np.flatnonzero(column > 0)
+    known = ~np.isnan(column + labels)
+    column, labels = column[known], labels[known]
+    if not _FEWEST_ZEROS <= np.count_nonzero(column == 0) <= 0.6 * len(column):
+        return None
+    if not (_miss_amounts if are_amounts else _miss_positives)(column, labels):
+        return None
+    evidence = "are not small" if are_amounts else "vary as elsewhere"
+    return Fault(rows, _never_filled(name, origins[rows], f"though the labels there {evidence}"))
+
+
+def _miss_positives(column: Floats, labels: Floats) -> bool:
+    """Whether the zeros are wrong more often than as many of the model's next lowest scores."""
+    zeros, others = np.flatnonzero(column == 0), np.flatnonzero(column > 0)
     if len(np.unique(column[others])) < min(_FEWEST_ROWS, len(column) / 4):
-        return None
+        return False
     lowest = others[np.argsort(column[others], kind="stable")[: min(len(zeros), len(others) // 2)]]
-    rate = is_positive[np.append(zeros, lowest)].mean()
-    error = np.sqrt(rate * (1 - rate) * (1 / len(zeros) + 1 / len(lowest)))
-    excess = is_positive[zeros].mean() - is_positive[lowest].mean()
-    is_one_run = np.ptp(zeros) < len(zeros) and is_positive[zeros].mean() > is_positive.mean() / 2
-    if not (is_one_run or excess > 3.5 * error):
-        return None
-    return Fault(zeros, _never_filled(name, zeros, "though the labels there vary as elsewhere"))
+    error = np.sqrt(labels[np.append(zeros, lowest)].var() * (1 / len(zeros) + 1 / len(lowest)))
+    is_one_run = np.ptp(zeros) < len(zeros) and labels[zeros].mean() > labels.mean() / 2
+    return bool(is_one_run or labels[zeros].mean() - labels[lowest].mean() > 3.5 * error)
 
 
-def find_unfilled_amounts(name: str, zeros: Mask, column: Floats, labels: Floats) -> Fault | None:
+def _miss_amounts(column: Floats, labels: Floats) -> bool:
     """A predicted 0 is real if the labels there are as small as beside the next smallest scores."""
-    rows, others = np.flatnonzero(zeros), np.flatnonzero(~zeros & (column != 0))
-    if len(rows) < _FEWEST_ZEROS or len(rows) > 0.6 * len(column) or len(others) < _FEWEST_ROWS:
-        return None
+    rows, others = np.flatnonzero(column == 0), np.flatnonzero(column)
+    if len(others) < _FEWEST_ROWS:
+        return False
     nearest = others[np.argsort(np.abs(column[others]))[: min(len(rows), len(others) // 2)]]
     own, beside = np.abs(labels[rows]), np.abs(labels[nearest])
     error = np.sqrt(own.var() / len(own) + beside.var() / len(beside))
@@ -116,9 +126,7 @@ def find_unfilled_amounts(name: str, zeros: Mask, column: Floats, labels: Floats
     is_apart = smallest > 2 * column[others].std() and np.median(own) > smallest / 2
     # A model that is cut off at 0 has its zeros where the labels are negative.
     is_cut_off = column.min() == 0 and labels[rows].mean() < 0
-    if is_cut_off or not (is_apart or own.mean() - beside.mean() > 4 * error):
-        return None
-    return Fault(rows, _never_filled(name, rows, "though the labels there are not small"))
+    return bool(not is_cut_off and (is_apart or own.mean() - beside.mean() > 4 * error))
 
 
 def _never_filled(name: str, rows: Indices, evidence: str) -> Notice:

@@ -14,11 +14,10 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Target
 from stackweights.formulas.recipe import Recipe
-from stackweights.inputs.absences import LABELLED, skips
+from stackweights.inputs.absences import known_labels, skips
 from stackweights.inputs.arrays import named_columns, to_array, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
-from stackweights.inputs.classification import arrange_as_fitted, as_gaps
-from stackweights.inputs.faults import Fault, find_unfilled_amounts
+from stackweights.inputs.classification import arrange_as_fitted, without_unfilled
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.level_columns import (
     group_by_level,
@@ -57,9 +56,9 @@ def read_value_dataset(
     skipped = 0 if expected.skips else count_empty_leading_rows(values)
     scores = _checked(values[skipped:], names, expected, skipped)
     notices = tuple(_lacking_levels(values, scores, names))
-    if LABELLED not in fields.values and not skipped:
-        scores, unfilled = as_gaps(scores, list(_unfilled(scores, names, labels)), target)
-        notices += unfilled
+    truth = known_labels(fields, labels)
+    scores, unfilled = without_unfilled(scores, _with_zeros(scores), names, truth, target)
+    notices += unfilled
     data = dataset_of(fields, scores, labels, names, target, skipped)
     if not data.n_rows or (data.present is not None and not data.present.any()):
         message = "No row has a label, a score and a «sample_weight» above 0. Give some that do."
@@ -187,16 +186,12 @@ def _lacking_levels(given: Floats, scores: Scores, names: tuple[str, ...]) -> It
             )
 
 
-def _unfilled(
-    scores: Scores, names: tuple[str, ...], labels: Floats
-) -> Iterator[tuple[int, Fault]]:
-    """Rows that were left at the 0 that an array starts with."""
+def _with_zeros(scores: Scores) -> Iterator[tuple[int, Floats]]:
+    """The middle level of the models that have a 0 there. It counts only if all levels do."""
     middle = scores.values[:, :, scores.values.shape[2] // 2]
-    zeros = middle == 0 if scores.present is None else (middle == 0) & scores.present
+    zeros = middle == 0
     for j in np.flatnonzero(zeros.any(axis=0)).tolist() if zeros.any() else ():
-        blank = zeros[:, j] & ~scores.values[:, j].any(axis=1)
-        if fault := find_unfilled_amounts(names[j], blank, middle[:, j], labels):
-            yield j, fault
+        yield j, np.where(zeros[:, j] & scores.values[:, j].any(axis=1), np.nan, middle[:, j])
 
 
 def strata_of(labels: Floats) -> Indices:

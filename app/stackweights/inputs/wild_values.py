@@ -7,6 +7,7 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats, Mask, Scores, row_blocks
 from stackweights.core.errors import Notice, show, show_all
 from stackweights.formulas.values.arithmetic import median_of
+from stackweights.inputs.checks import ALL_IN_SAMPLE
 
 _SAMPLE_CELLS = 200_000
 # A score is wild when it is so many ranges beyond the labels, and beyond the model's usual scores.
@@ -149,7 +150,9 @@ def _inspect_accuracy(data: Dataset) -> Iterator[Notice]:
     errors = np.array([np.abs(a - b).mean() if len(a) >= _FEWEST_ROWS else np.nan for a, b in own])
     perfect = errors < 0.002 * np.abs(data.labels - data.labels.mean()).mean()
     others = errors[~perfect & ~np.isnan(errors)]
-    if perfect.any() and len(others) and others.min() > 20 * errors[perfect].max():
+    if perfect.all():
+        yield ALL_IN_SAMPLE
+    elif perfect.any() and len(others) and others.min() > 20 * errors[perfect].max():
         yield Notice(
             "in_sample_scores",
             f"Model {show_all(np.array(data.models)[perfect])} is all but exact, and the others "

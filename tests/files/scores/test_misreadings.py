@@ -316,3 +316,18 @@ def test_a_crowd_needs_no_labels():
     votes = {"task": np.arange(60) // 3, "worker": [*"abc"] * 20, "label": [*"xxyy"] * 15}
     found = read({"votes.csv": votes}).fields
     assert (found["classes"], found["models"], "labels" in found) == ([*"xy"], [*"abc"], False)
+
+
+def test_several_labels_may_be_true_and_false():
+    flags = np.random.default_rng(0).random((60, 2))
+    columns = {"label:a": flags[:, 0] > 0.5, "label:b": flags[:, 1] > 0.5}
+    found = read({"oof.csv": columns | {"rf_a": flags[:, 0], "rf_b": flags[:, 1]}}).fields
+    np.testing.assert_array_equal(found["labels"], flags > 0.5)
+
+
+def test_rounded_estimates_of_a_grade_may_leave_its_range():
+    grades = np.arange(60) % 4 + 1
+    columns = {"target": grades, "rf": grades + np.arange(60) % 3 - 1}
+    found = read({"oof.csv": columns | {"age": np.arange(60) % 7 + 30}}, problem="ordinal")
+    assert found.fields["models"] == ["rf"]
+    np.testing.assert_array_equal(found.fields["scores"]["rf"], columns["rf"])

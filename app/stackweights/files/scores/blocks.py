@@ -8,6 +8,7 @@ import numpy as np
 
 from stackweights.core.dataset import Label
 from stackweights.core.errors import show, show_all, suggest
+from stackweights.core.grades import scale_of
 from stackweights.files.labels import typed_labels
 from stackweights.files.names import model_name, says_measure, says_prediction, says_score
 from stackweights.files.scores.class_groups import (
@@ -16,7 +17,7 @@ from stackweights.files.scores.class_groups import (
     is_class_pair,
 )
 from stackweights.files.scores.echoes import without_echoes
-from stackweights.files.scores.evidence import without_measures
+from stackweights.files.scores.evidence import agrees, without_measures
 from stackweights.files.scores.setting import USE_IT, Block, Setting
 from stackweights.files.scores.sheets import Sheet
 from stackweights.files.scores.structure import is_caret, is_tidymodels
@@ -140,7 +141,7 @@ def _single(sheet: Sheet, column: Column, setting: Setting, is_alone: bool) -> B
         return Block(column.name, stem, {None: column}, is_vote=True)
     else:
         is_wanted = is_alone or setting.expects(column.name)
-        reason = None if is_wanted else _why_no_score(column, setting)
+        reason = None if is_wanted else _why_no_score(sheet, column, setting)
         if reason is None and (setting.takes_lone_numbers or is_wanted):
             is_vote = column.numbers is None and not column.holds_broken_fractions
             return Block(column.name, stem, {None: column}, is_vote)
@@ -150,7 +151,7 @@ def _single(sheet: Sheet, column: Column, setting: Setting, is_alone: bool) -> B
     return None
 
 
-def _why_no_score(column: Column, setting: Setting) -> str | None:
+def _why_no_score(sheet: Sheet, column: Column, setting: Setting) -> str | None:
     numbers = column.numbers
     if column.has_fractions or column.holds_broken_fractions:
         return None
@@ -167,6 +168,10 @@ def _why_no_score(column: Column, setting: Setting) -> str | None:
         return "constant"
     if says_score(column.name) or np.isin(present, (0, 1)).all():
         return None
+    if setting.target.problem == "ordinal" and sheet.truth is not None:
+        grades = np.append(scale_of(setting.target.classes), np.nan)
+        if agrees(numbers, grades[np.nan_to_num(sheet.truth, nan=-1).astype(np.intp)]):
+            return None
     return f"whole numbers; {USE_IT}"
 
 

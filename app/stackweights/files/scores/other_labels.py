@@ -146,14 +146,11 @@ def claim_label_set(sheets: Sequence[Sheet], is_declared: bool) -> dict[Sheet, d
     found = {}
     for sheet in holders:
         columns = sheet.all_with("label") if is_given else _flag_columns(sheet, sheets, is_declared)
+        each = [column.flags for column in columns if column.flags is not None]
         # One of several labels may be called `y` or `target`. Beside them, such a column wins.
-        if (
-            len(columns) < 2
-            or not named <= set(columns)
-            or not all(column.holds_flags for column in columns)
-        ):
+        if not 2 <= len(each) == len(columns) or not named <= set(columns):
             continue
-        flags = np.column_stack([column.values() for column in columns])
+        flags = np.column_stack(each)
         is_one_column = (flags == flags[:, :1]).all()
         if is_declared or ((np.nansum(flags, axis=1) > 1).any() and not is_one_column):
             found[sheet] = {_label_name(column): column for column in columns}
@@ -169,7 +166,7 @@ def _label_name(column: Column) -> str:
 
 def _flag_columns(sheet: Sheet, sheets: Sequence[Sheet], is_declared: bool) -> list[Column]:
     """Those that are marked as labels, as `label:news` is, or that the scores are named after."""
-    flags = [column for column in sheet.free if column.holds_flags]
+    flags = [column for column in sheet.free if column.flags is not None]
     marked = [column for column in flags if _MARKED.fullmatch(column.name)]
     if len(flags) < 2:
         return []

@@ -100,7 +100,7 @@ def read_set_truth(sets: LabelSets, classes: Sequence[Label], gaps: Gaps) -> Non
 
 
 def _numbers(sheet: Sheet, column: Column, gaps: Gaps) -> Floats:
-    numbers = sheet.table.numbers_of(column, "labels")
+    numbers = sheet.table.numbers_of(column, "labels") if column.flags is None else column.flags
     if not gaps.are_allowed and np.isnan(numbers).any():
         row = int(np.isnan(numbers).argmax())
         raise sheet.table.cell_error("missing_label", column, row, NO_LABEL, "labels")

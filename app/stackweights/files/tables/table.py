@@ -25,6 +25,7 @@ from stackweights.files.tables.numbers import (
 
 MOST_COLUMNS = 50_000
 _GLANCE_ROWS = 200
+_TRUTHS = {"false": 0, "true": 1}
 
 
 class Column:
@@ -109,13 +110,17 @@ class Column:
             return False
         return bool(np.fmin.reduce(numbers) >= -0.002 and np.fmax.reduce(numbers) <= 1.002)
 
-    @property
-    def holds_flags(self) -> bool:
-        """Whether the column has only 0 and 1, and perhaps gaps."""
+    @cached_property
+    def flags(self) -> Floats | None:
+        """[n] if the column has only 0 and 1, or false and true, and perhaps gaps."""
         numbers = self.numbers
+        if numbers is None and len(self.distinct[0]) <= 2:
+            words, codes = self.distinct
+            truths = [_TRUTHS.get(word.lower(), -1) for word in words.to_pylist()]
+            numbers = np.array([*truths, np.nan])[codes]
         if numbers is None or self.has_fractions or self.is_empty:
-            return False
-        return bool((np.isin(numbers, (0, 1)) | np.isnan(numbers)).all())
+            return None
+        return numbers if (np.isin(numbers, (0, 1)) | np.isnan(numbers)).all() else None
 
     @cached_property
     def is_empty(self) -> bool:

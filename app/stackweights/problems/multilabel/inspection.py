@@ -7,11 +7,13 @@ import numpy as np
 from stackweights.core.dataset import Dataset, Floats
 from stackweights.core.errors import Notice, show, show_all
 from stackweights.formulas.multilabel.chances import Chances
+from stackweights.inputs.checks import ALL_IN_SAMPLE
 from stackweights.methods.multilabel.auto import signals_of
 from stackweights.methods.multilabel.calibration import filled_chances
 
 _SAMPLE_CELLS = 400_000
 _FAR_BELOW_CHANCE = -5.0  # in standard errors
+_FEWEST_TELLING_CELLS = 20
 _FAR_BETTER = 0.2  # in correlation
 
 
@@ -41,7 +43,13 @@ def _inspect_models(data: Dataset) -> Iterator[Notice]:
     errors = data.weights @ ((each >= 0.5) != data.labels[:, None]).mean(axis=2)
     is_perfect = errors < 0.002 * np.mean(data.weights @ data.labels)
     wrong_cells = errors * data.effective_rows * data.n_classes
-    if is_perfect.any() and not is_perfect.all() and wrong_cells[~is_perfect].min() >= 20:
+    if is_perfect.all() and np.count_nonzero(data.labels) >= _FEWEST_TELLING_CELLS:
+        yield ALL_IN_SAMPLE
+    elif (
+        is_perfect.any()
+        and not is_perfect.all()
+        and wrong_cells[~is_perfect].min() >= _FEWEST_TELLING_CELLS
+    ):
         yield Notice(
             "in_sample_scores",
             f"Model {show_all(names[is_perfect])} is all but perfect, unlike the others. If it "

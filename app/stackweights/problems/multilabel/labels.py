@@ -15,6 +15,7 @@ from stackweights.inputs.labels import match_classes, read_classes
 from stackweights.metrics.choosing import name_in
 
 _FORM = "Give [sample][label] of 0 and 1, with at least two labels."
+_ALL_OR_NONE = 'Fill it in, or give null for the whole row and set «missing» to "skip".'
 
 
 def has_several_labels(fields: Fields) -> bool:
@@ -52,7 +53,7 @@ def read_label_table(
         raise InputError(
             "missing_value" if is_null else "invalid_label",
             f"«labels» has {show(None if is_null else table[row, k])} at row {row}, column {k}. "
-            f"{_FORM}",
+            + (_ALL_OR_NONE if is_null else _FORM),
             "labels",
         )
     names = None if columns is None else read_classes(list(columns), "labels")

@@ -13,10 +13,11 @@ from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Label, Target
 from stackweights.formulas.recipe import Recipe
-from stackweights.inputs.absences import LABELLED, skips
+from stackweights.inputs.absences import LABELLED, known_labels, skips
 from stackweights.inputs.arrays import named_columns, stacked_outputs, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
-from stackweights.inputs.classification import arrange_as_fitted
+from stackweights.inputs.classification import arrange_as_fitted, without_unfilled
+from stackweights.inputs.faults import find_wild_values
 from stackweights.inputs.labels import match_classes, read_classes
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.row_fields import dataset_of
@@ -41,22 +42,21 @@ def read_dataset(fields: Fields, limits: Limits) -> tuple[Dataset, list[Notice]]
     limits.check("cells", len(labels) * len(arranged.names) * len(classes), "scores")
     types = read_score_types(fields, arranged.names, SCORE_TYPES)
     for name, part in zip(arranged.names, arranged.parts, strict=True):
-        if name not in types and part is not None:
+        # A wild value would make margins of probabilities. `assemble` first makes a gap of it.
+        if name not in types and part is not None and not find_wild_values(name, part, False):
             types[name] = _recognise(part)
     found = assemble(arranged, expected, types)
     target = Target("multilabel", classes)
-    data = dataset_of(
-        fields,
-        _with_neutral_gaps(found.scores, target),
-        labels,
-        arranged.names,
-        target,
-        found.skipped_rows,
-    )
+    scores = _with_neutral_gaps(found.scores, target)
+    shares = (j for j, kind in enumerate(scores.types) if kind in ("probability", "percent"))
+    means = [(j, scores.values[:, j].mean(axis=1)) for j in shares]
+    truth = known_labels(fields, labels.mean(axis=1))
+    scores, unfilled = without_unfilled(scores, means, arranged.names, truth, target)
+    data = dataset_of(fields, scores, labels, arranged.names, target, found.skipped_rows)
     if data.n_rows and (data.labels == data.labels[0]).all():
         message = "Every row of «labels» is the same. Give rows with and without each label."
         raise InputError("one_class", message, "labels")
-    notices = [*found.warnings, *skipped_notices(found.skipped_rows)]
+    notices = [*found.warnings, *unfilled, *skipped_notices(found.skipped_rows)]
     return replace(data, own_strata=rarest_labels(data.labels)), notices
 
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from stackweights.core.dataset import Expected, Scores
+from stackweights.core.dataset import Dataset, Expected, Scores
+from stackweights.core.errors import Notice
 from stackweights.core.fields import Fields
+from stackweights.core.grades import scale_of
 from stackweights.core.limits import Limits
 from stackweights.core.target import NUMBER, Target
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs import classification, score_types
 from stackweights.inputs.absences import skips
-from stackweights.inputs.arrays import named_columns
+from stackweights.inputs.arrays import named_columns, to_floats
 from stackweights.inputs.by_model import read_model_names, read_score_types
 from stackweights.inputs.labels import read_column
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange, model_names
@@ -52,10 +54,24 @@ def read_dataset(fields: Fields, limits: Limits) -> tuple[classification.ClassRe
     found = classification.read_dataset(Fields(given, ""), limits)
     classes = classes if has_fractions(classes) else found.data.target.classes
     target = Target("ordinal", classes, found.data.positive, by_number=by_number)
-    data = replace(found.data, target=target)
-    warnings = (*found.warnings, *off_scale(data.given, data.models, target, by_number))
+    data, unfilled = _without_unfilled(replace(found.data, target=target), arranged)
+    warnings = (*found.warnings, *unfilled, *off_scale(data.given, data.models, target, by_number))
     warnings += arranged.warnings if by_number else ()
     return replace(found, data=data, warnings=warnings), Fields(given | {"classes": classes}, "")
+
+
+def _without_unfilled(data: Dataset, arranged: Arranged) -> tuple[Dataset, tuple[Notice, ...]]:
+    """Zeros show only in the numbers as they were sent."""
+    columns = [
+        (j, to_floats(part, "").reshape(len(part), -1)[data.origins, 0])
+        for j, part in enumerate(arranged.parts)
+        if part is not None and data.models[j] in data.target.by_number and data.n_rows
+    ]
+    labels = scale_of(data.target.classes)[data.labels]
+    scores, notices = classification.without_unfilled(
+        data.given, columns, data.models, labels, data.target, data.origins
+    )
+    return replace(data, scores=scores.values, present=scores.present), notices
 
 
 def read_graded_scores(fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
