@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.labels.multilabel_models import train_multilabel_models
-from benchmarks.regression.cases import Case
+from benchmarks.regression.cases import Case, halves
 
 # The share of rows below each of the cuts that turn a regression's labels into five grades.
 _GRADE_SHARES = (0.1, 0.35, 0.7, 0.92)
@@ -21,7 +21,7 @@ def graded_profiles(data: Path) -> list[Case]:
 
 def pools(data: Path, task: str) -> list[Case]:
     paths = sorted((data / "pools").glob("*.npz"))
-    return [_halves(path) for path in paths if np.load(path)["task"] == task]
+    return [halves(path) for path in paths if np.load(path)["task"] == task]
 
 
 def multilabel_sets(data: Path, cache: Path) -> list[Case]:
@@ -61,25 +61,3 @@ def _trained(path: Path, cache: Path) -> Case:
         np.savez(saved, *train_multilabel_models(pd.read_csv(path)))
     with np.load(saved) as file:
         return Case(name, *file.values())
-
-
-def _halves(path: Path) -> Case:
-    """Split by time, else by groups, else at random; the fit is told what it was split by."""
-    with np.load(path) as file:
-        pool = dict(file)
-    scores, labels = pool["scores"].astype(float), pool["labels"]
-    rng, fields = np.random.default_rng(0), {}
-    if "time" in pool:
-        fitting = pool["time"] < np.median(pool["time"])
-        fields["time"] = pool["time"][fitting]
-    elif "groups" in pool:
-        groups = rng.permutation(np.unique(pool["groups"]))
-        fitting = np.isin(pool["groups"], groups[: len(groups) // 2])
-        fields["groups"] = pool["groups"][fitting]
-    else:
-        fitting = rng.permutation(len(labels)) < len(labels) // 2
-    if np.isnan(scores).any():
-        fields["missing"] = "skip"
-    return Case(
-        path.stem, scores[fitting], labels[fitting], scores[~fitting], labels[~fitting], fields
-    )

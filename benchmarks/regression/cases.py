@@ -29,7 +29,7 @@ def load_cases(data: Path, kind: str, cache: Path) -> list[Case]:
         return [_trained(path, cache) for path in paths]
     task = {"pools": "regression", "hubs": "quantile"}[kind]
     paths = sorted((data / "pools").glob("*.npz"))
-    return [_halves(path) for path in paths if np.load(path)["task"] == task]
+    return [halves(path) for path in paths if np.load(path)["task"] == task]
 
 
 def is_set_aside(position: int) -> bool:
@@ -54,11 +54,13 @@ def _trained(path: Path, cache: Path) -> Case:
         return Case(name, *file.values(), {"levels": list(LEVELS)})
 
 
-def _halves(path: Path) -> Case:
+def halves(path: Path) -> Case:
     """Split by time, else by groups, else at random; the fit is told what it was split by."""
     with np.load(path) as file:
         pool = dict(file)
-    scores, labels = pool["scores"].astype(float), pool["labels"].astype(float)
+    scores, labels = pool["scores"].astype(float), pool["labels"]
+    if pool["task"] in ("regression", "quantile"):
+        labels = labels.astype(float)
     rng, fields = np.random.default_rng(0), {}
     if "time" in pool:
         fitting = pool["time"] < np.median(pool["time"])

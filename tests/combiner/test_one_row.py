@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import stackweights
+from support.simulated import simulate
 
 NAMES = ["shares", "percent", "logits", "noise"]
 
@@ -91,3 +92,14 @@ def test_one_row_keeps_to_the_limit(three_classes, monkeypatch):
     monkeypatch.setenv("STACKWEIGHTS_MAX_CELLS", "5")
     with pytest.raises(stackweights.LimitError, match="past the limit of 5"):
         combiner.predict(scores[:1])
+
+
+@pytest.mark.parametrize("missing", ["error", "skip"])
+def test_one_row_for_a_few_models_of_many(missing):
+    scores, labels = simulate(300, 40, 3)
+    fitted = stackweights.fit(scores, labels, max_models=3, missing=missing, evaluate=False)
+    combiner = fitted.combiner
+    wanted = combiner.predict_proba(scores)[:1]
+    needed = {m: scores[:1, combiner.models.index(m)] for m in combiner.required_models}
+    for given in (scores[:1], needed):
+        np.testing.assert_allclose(combiner.predict_proba(given), wanted, rtol=1e-12)

@@ -16,7 +16,7 @@ from stackweights.combiner.document import read_recipe, write_recipe
 from stackweights.combiner.one_row import RowReader
 from stackweights.combiner.predicting import OPTIONS, answer_for, answer_for_row
 from stackweights.combiner.shift import Summary
-from stackweights.core.dataset import Floats, Scores
+from stackweights.core.dataset import Floats
 from stackweights.core.documents import read_document, write_bytes
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
@@ -159,17 +159,14 @@ class Combiner:
     def _answer(self, fields: Mapping[str, object], limits: Limits | None = None) -> Answer:
         """What `POST /predict` answers to these fields."""
         limits = limits or Limits.from_environment(["cells"])
-        if (row := self._plain_row(fields, limits)) is not None:
-            return answer_for_row(self._recipe, row)
+        reader = self._row_reader
+        if reader and all(fields.get(name) is None for name in OPTIONS):
+            row = reader.read(fields.get("scores"))
+            if row is not None and row.values.size <= limits.cells:
+                return answer_for_row(reader.recipe, row)
         return answer_for(
             self._recipe, self._summaries, self._conformal, Fields(fields, ""), limits
         )
-
-    def _plain_row(self, fields: Mapping[str, object], limits: Limits) -> Scores | None:
-        if self._row_reader is None or any(fields.get(name) is not None for name in OPTIONS):
-            return None
-        row = self._row_reader.read(fields.get("scores"))
-        return row if row is not None and row.values.size <= limits.cells else None
 
     @cached_property
     def _row_reader(self) -> RowReader | None:

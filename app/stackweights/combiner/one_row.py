@@ -15,9 +15,9 @@ _PLAIN = {list, np.ndarray}  # not frames, whose headings have a say
 
 class RowReader:
     def __init__(self, recipe: Recipe) -> None:
-        self._types, self._positive = recipe.score_types, recipe.target.positive
+        self.recipe = recipe.narrowed[0] if recipe.reads_few else recipe
         self._shape = (1, len(recipe.models), recipe.target.width)
-        self._read = np.flatnonzero(recipe.consulted)
+        self._read, self._places = (np.flatnonzero(r.consulted) for r in (recipe, self.recipe))
         self._names = [recipe.models[j] for j in self._read]
         types = [recipe.score_types[j] for j in self._read]
         self._is_margin = np.array([[kind == "margin"] for kind in types])
@@ -31,6 +31,7 @@ class RowReader:
         return cls(recipe) if is_plain and recipe.target.problem == "classification" else None
 
     def read(self, given: object) -> Scores | None:
+        """Over the models of `self.recipe`."""
         own = self._of_read_models(given)
         if own is not None and own.ndim == 1 and self._takes_columns:
             own = self._from_columns(own[:, None])
@@ -40,9 +41,9 @@ class RowReader:
         # All zeros, as in an array that was never filled, get a warning.
         if np.count_nonzero(is_valid) < own.size or not all(map(any, own.tolist())):
             return None
-        values = np.zeros(self._shape)
-        values[0, self._read] = own
-        return Scores(values, self._types)
+        values = np.zeros((1, len(self.recipe.models), own.shape[1]))
+        values[0, self._places] = own
+        return Scores(values, self.recipe.score_types)
 
     def _of_read_models(self, given: object) -> Floats | None:
         """[R, N], or [R] of the positive class."""
@@ -61,7 +62,7 @@ class RowReader:
     def _from_columns(self, column: Floats) -> Floats:
         positive = np.where(self._is_margin, column / 2, column)
         pair = [np.where(self._is_margin, -positive, self._highest - column), positive]
-        return np.concatenate(pair if self._positive else pair[::-1], axis=1)
+        return np.concatenate(pair if self.recipe.target.positive else pair[::-1], axis=1)
 
 
 def _is_one(rows: object) -> bool:

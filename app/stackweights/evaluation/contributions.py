@@ -16,7 +16,8 @@ from stackweights.evaluation.report import CurvePoint
 from stackweights.evaluation.validation import Fold
 from stackweights.formulas.gaps import Gaps
 from stackweights.formulas.recipe import Recipe
-from stackweights.methods.method import Fitted, Selection, SelectionStep
+from stackweights.methods.forward import Selection, Step
+from stackweights.methods.method import Fitted
 from stackweights.metrics.metric import Metric
 
 _TRAINING_CELLS = 4_000_000
@@ -81,7 +82,7 @@ def model_curve(data: Dataset, folds: Sequence[Fold], learner: Learner) -> list[
     train_rows = max(fewest_rows, _TRAINING_CELLS // _cells(data, data.n_models))
     per_cost = bool(np.isfinite(learner.budget.max_cost))
 
-    def select(rows: Dataset) -> tuple[Selection, list[SelectionStep]]:
+    def select(rows: Dataset) -> tuple[Selection[Step], list[Step]]:
         selection = learner.problem.selection(rows.select(candidates))
         steps = list(islice(selection.steps(costs, np.inf, per_cost), sizes[-1]))
         return selection, [steps[size - 1] for size in sizes]

@@ -75,6 +75,6 @@ class Learner:
         offered = data.select(affordable)
         if metric.rewards_calibration or (metric.has_decision_rule and self.tunes_decision):
             first = next(self.problem.selection(offered).steps(np.ones(len(affordable)), math.inf))
-            return affordable[first.columns[0]]
+            return affordable[int(first.columns[0])]
         scores = self.problem.baselines(offered, metric).own_scores(metric)
         return affordable[best_model(scores, metric, range(len(affordable)))]

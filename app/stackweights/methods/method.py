@@ -1,12 +1,12 @@
 """What a method is given, and what it returns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from typing_extensions import TypedDict
 
-from stackweights.core.dataset import Dataset, Floats, Indices
+from stackweights.core.dataset import Dataset, Indices
 from stackweights.core.errors import Notice
 from stackweights.core.target import Prediction
 from stackweights.formulas.decision import Decision, Offsets
@@ -117,22 +117,3 @@ class MethodEntry:
     drops_duplicates: bool = False
     needs_labels: bool = True
     tunes_decision: bool = False  # whether it fits the metric's decision rule
-
-
-class SelectionStep(Protocol):
-    @property
-    def columns(self) -> tuple[int, ...]: ...
-    @property
-    def loss(self) -> float: ...
-
-
-class Selection(Protocol):
-    """Forward selection with a quick stand-in for the real method."""
-
-    def steps(
-        self, costs: Floats, max_cost: float, per_cost: bool = False
-    ) -> Iterator[SelectionStep]:
-        """Add one affordable model at a time, by its gain or by its gain for its cost."""
-
-    def fitted(self, step: Any) -> Fitted:
-        """The stand-in at one of the steps, over that step's models in the order chosen."""

@@ -1,9 +1,5 @@
-"""Forward selection of models, by what each adds to a logarithmic pool.
+"""Forward selection of models, by what each adds to a logarithmic pool."""
 
-The pool stands in for the real method, which would be too slow to refit for every candidate.
-"""
-
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +8,7 @@ from stackweights.core.dataset import Dataset, Floats, Indices, Mask
 from stackweights.core.probabilities import to_probabilities
 from stackweights.formulas.blend import BlendFormula, Component
 from stackweights.formulas.terms import LogTerm
-from stackweights.methods.budget import COST_ROUNDING
+from stackweights.methods.forward import Selection, Step, promises
 from stackweights.methods.method import Fitted
 from stackweights.methods.rescaling import fit_scaling
 from stackweights.solvers.pools import HELD, LogPool, log_loss, loss_slopes
@@ -31,16 +27,12 @@ _LAST_SHORTLISTED_STEP = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """The pool of the models chosen so far."""
-
-    columns: tuple[int, ...]
-    point: Floats  # their weights, then the class offsets
-    loss: float
+class PoolStep(Step):
+    offsets: Floats  # [N]
     probabilities: Floats  # [N, n]
 
 
-class ForwardSelection:
+class PoolSelection(Selection[PoolStep]):
     def __init__(self, data: Dataset) -> None:
         # Hundreds of offsets would take most of the time, and hardly change which model is next.
         has_offsets = data.n_classes <= _MOST_OFFSETS
@@ -72,23 +64,14 @@ class ForwardSelection:
             self._curvatures[model][model] += 2 * _RIDGE
         return self._curvatures[model]
 
-    def steps(self, costs: Floats, max_cost: float, per_cost: bool = False) -> Iterator[Step]:
-        """Add one affordable model at a time, by its gain or by its gain for its cost."""
-        prices = costs + 1e-6 * (costs.max() or 1.0) if per_cost else np.ones(len(costs))
+    def blank(self) -> PoolStep:
         shares = np.bincount(self._labels, self._counts, self._logs.shape[1]) + 1
         offsets = (np.log(shares) - np.log(shares).mean()) * (self._offset_ridge < HELD)
-        blank = np.broadcast_to(offsets[:, None], self._logs.shape[1:])
-        step = Step((), offsets, *log_loss(blank, self._labels, self._counts))
-        while True:
-            chosen = list(step.columns)
-            allowed = costs + costs[chosen].sum() <= max_cost * COST_ROUNDING
-            allowed[chosen] = False
-            if not allowed.any():
-                return
-            step = self._extend(step, allowed, prices)
-            yield step
+        logits = np.broadcast_to(offsets[:, None], self._logs.shape[1:])
+        loss, probabilities = log_loss(logits, self._labels, self._counts)
+        return PoolStep((), np.empty(0), loss, offsets, probabilities)
 
-    def _extend(self, step: Step, allowed: Mask, prices: Floats) -> Step:
+    def extend(self, step: PoolStep, allowed: Mask, prices: Floats) -> PoolStep:
         promise = self._promise(step)
         ranked = np.argsort(-promise / prices, kind="stable")
         ranked = ranked[allowed[ranked]]
@@ -102,37 +85,34 @@ class ForwardSelection:
         trials = [self._fit(step, int(j), 0.0) for j in ranked[: 1 + has_rival]]
         return max(trials, key=lambda trial: (step.loss - trial.loss) / prices[trial.columns[-1]])
 
-    def _begin(self, blank: Step, shortlist: Indices, prices: Floats) -> Step:
+    def _begin(self, blank: PoolStep, shortlist: Indices, prices: Floats) -> PoolStep:
         rows = float(self._counts.sum())
         alone = fit_temperatures(
             self._logs[shortlist], self._labels, self._counts / rows, rows, 2 * self._offset_ridge
         )
         best = int(((blank.loss - rows * alone.losses) / prices[shortlist]).argmax())
-        start = replace(blank, point=alone.offsets[best] * (self._offset_ridge < HELD))
+        start = replace(blank, offsets=alone.offsets[best] * (self._offset_ridge < HELD))
         return self._fit(start, int(shortlist[best]), float(alone.scales[best]))
 
-    def _promise(self, step: Step) -> Floats:
-        """[M] twice what a Newton step on each model would save; negative if the model hurts."""
+    def _promise(self, step: PoolStep) -> Floats:
         residuals = loss_slopes(step.probabilities, self._labels, self._counts)
         slope = -(self._logs.reshape(len(self._logs), -1) @ residuals.ravel())
         chosen = list(step.columns)
         shared = np.reshape([self._curvature(j) for j in chosen], (len(chosen), len(slope)))
-        explained = (shared * np.linalg.solve(shared[:, chosen], shared)).sum(axis=0)
-        own = np.maximum(self._own_curvature - explained, _RIDGE)
-        return np.asarray(slope * np.abs(slope) / own)
+        return promises(slope, self._own_curvature, shared, chosen, least=_RIDGE)
 
-    def _fit(self, step: Step, model: int, weight: float) -> Step:
+    def _fit(self, step: PoolStep, model: int, weight: float) -> PoolStep:
         """With one more model, starting at this weight."""
-        columns, size = (*step.columns, model), len(step.columns)
-        centre = np.full(size + 1, 1 / (size + 1))
+        columns, size = (*step.columns, model), len(step.columns) + 1
+        centre = np.full(size, 1 / size)
         pool = LogPool(self._logs[list(columns)], self._labels, centre, _RIDGE, self._offset_ridge)
-        start = np.concatenate([step.point[:size], [weight], step.point[size:]])
+        start = np.concatenate([step.weights, [weight], step.offsets])
         point = pool.solve(self._counts, start, _TOLERANCE, _RELATIVE_TOLERANCE).point
-        return Step(columns, point, *log_loss(pool.logits(point), self._labels, self._counts))
+        loss, probabilities = log_loss(pool.logits(point), self._labels, self._counts)
+        return PoolStep(columns, point[:size], loss, point[size:], probabilities)
 
-    def fitted(self, step: Step) -> Fitted:
+    def fitted(self, step: PoolStep) -> Fitted:
         """The step's pool, over its own models in the order chosen."""
-        weights, offsets = np.split(step.point, [len(step.columns)])
-        by_class = np.repeat(weights[:, None], len(offsets), axis=1)
-        pool = Component(1.0, offsets, log_pool=LogTerm(by_class, self._floor))
+        by_class = np.repeat(step.weights[:, None], len(step.offsets), axis=1)
+        pool = Component(1.0, step.offsets, log_pool=LogTerm(by_class, self._floor))
         return Fitted(BlendFormula((pool,), self._scaling.select(step.columns)))

@@ -18,7 +18,8 @@ from stackweights.core.registry import Registry
 from stackweights.core.target import Label, Prediction, Target, Truth
 from stackweights.formulas.gaps import Gaps
 from stackweights.formulas.recipe import Recipe
-from stackweights.methods.method import Fitted, MethodEntry, Selection
+from stackweights.methods.forward import Selection
+from stackweights.methods.method import Fitted, MethodEntry
 from stackweights.metrics.metric import Metric
 
 
@@ -168,7 +169,7 @@ class Problem(ABC):
     def baselines(self, data: Dataset, metric: Metric) -> Baselines: ...
 
     @abstractmethod
-    def selection(self, data: Dataset) -> Selection:
+    def selection(self, data: Dataset) -> Selection[Any]:
         """For budgets, and for the report's curve of models used."""
 
     @abstractmethod

@@ -1,16 +1,10 @@
-"""Forward selection of models, by what each adds to a least-squares fit of the middle level.
-
-That fit stands in for the real method, which would be too slow to refit for every candidate.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Forward selection of models, by what each adds to a least-squares fit of the middle level."""
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats
+from stackweights.core.dataset import Dataset
 from stackweights.formulas.values.weighted import WeightedValues
-from stackweights.methods.budget import COST_ROUNDING
+from stackweights.methods.forward import LeastSquaresSelection, Step
 from stackweights.methods.method import Fitted
 from stackweights.methods.values.basics import filled, middle_of
 
@@ -20,14 +14,7 @@ _RIDGE = 1e-4  # of a model's own variance
 _PLAIN_OFFSET = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
-    columns: tuple[int, ...]
-    weights: Floats  # of those models, not negative
-    loss: float
-
-
-class ValueSelection:
+class ValueSelection(LeastSquaresSelection):
     def __init__(self, data: Dataset) -> None:
         sample = data.thinned(_SAMPLE_CELLS)
         labels, weights = sample.labels, sample.weights
@@ -42,29 +29,9 @@ class ValueSelection:
         table = (table - self._means) * np.sqrt(weights)[:, None]
         self._covariance = table.T @ table
         self._width = data.target.width
-
-    def steps(self, costs: Floats, max_cost: float, per_cost: bool = False) -> Iterator[Step]:
-        from scipy.optimize import nnls
-
-        prices = costs + 1e-6 * (costs.max() or 1.0) if per_cost else np.ones(len(costs))
-        gram, shared = self._covariance[:-1, :-1].copy(), self._covariance[:-1, -1]
-        gram += np.diag(_RIDGE * gram.diagonal() / len(costs) + 1e-150)
-        chosen: list[int] = []
-        weights = np.zeros(0)
-        while True:
-            allowed = costs + costs[chosen].sum() <= max_cost * COST_ROUNDING
-            allowed[chosen] = False
-            if not allowed.any():
-                return
-            pull, known = shared - weights @ gram[chosen], gram[chosen]
-            explained = (known * np.linalg.solve(known[:, chosen], known)).sum(axis=0)
-            own = np.maximum(gram.diagonal() - explained, 1e-12 * gram.diagonal())
-            chosen.append(
-                int(np.where(allowed, pull * np.abs(pull) / own / prices, -np.inf).argmax())
-            )
-            factor = np.linalg.cholesky(gram[np.ix_(chosen, chosen)])
-            weights = nnls(factor.T, np.linalg.solve(factor, shared[chosen]))[0]
-            yield Step(tuple(chosen), weights, self._covariance[-1, -1] - weights @ shared[chosen])
+        gram = self._covariance[:-1, :-1]
+        gram = gram + np.diag(_RIDGE * gram.diagonal() / data.n_models + 1e-150)
+        super().__init__(gram, self._covariance[:-1, -1], self._covariance[-1, -1])
 
     def fitted(self, step: Step) -> Fitted:
         """The step's weighted mean; or its whole line, if the mean is plainly off."""

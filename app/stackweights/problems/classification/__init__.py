@@ -22,9 +22,9 @@ from stackweights.inputs.classification import (
 )
 from stackweights.inputs.labels import encode_labels, read_classes, read_labels
 from stackweights.inputs.score_types import SCORE_TYPES
-from stackweights.methods.method import MethodEntry, Selection
+from stackweights.methods.method import MethodEntry
 from stackweights.methods.rules import FIXED_RULES
-from stackweights.methods.selection import ForwardSelection
+from stackweights.methods.selection import PoolSelection
 from stackweights.metrics.metric import Metric
 from stackweights.problems.classification.baselines import ClassBaselines
 from stackweights.problems.classification.inspection import inspect
@@ -80,8 +80,8 @@ class Classification(Problem):
     def baselines(self, data: Dataset, metric: Metric) -> Baselines:
         return ClassBaselines(data)
 
-    def selection(self, data: Dataset) -> Selection:
-        return ForwardSelection(data)
+    def selection(self, data: Dataset) -> PoolSelection:
+        return PoolSelection(data)
 
     def errors(self, truth: Truth, prediction: Prediction) -> Floats:
         return np.asarray(1 - prediction.values[np.arange(len(truth.labels)), truth.labels])

@@ -13,7 +13,7 @@ from stackweights.core.target import Prediction, Target, Truth
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.labels import read_classes
 from stackweights.inputs.score_types import SCORE_TYPES
-from stackweights.methods.method import MethodEntry, Selection
+from stackweights.methods.method import MethodEntry
 from stackweights.methods.multilabel.selection import LabelSelection
 from stackweights.metrics.metric import Metric
 from stackweights.problems.multilabel.baselines import LabelBaselines
@@ -70,7 +70,7 @@ class Multilabel(Problem):
     def baselines(self, data: Dataset, metric: Metric) -> Baselines:
         return LabelBaselines(data)
 
-    def selection(self, data: Dataset) -> Selection:
+    def selection(self, data: Dataset) -> LabelSelection:
         return LabelSelection(data)
 
     def errors(self, truth: Truth, prediction: Prediction) -> Floats:

@@ -15,7 +15,7 @@ from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.level_columns import read_levels
 from stackweights.inputs.values import VALUE_TYPES, read_amounts, read_value_dataset, read_values
 from stackweights.inputs.wild_values import inspect_disagreement, inspect_values
-from stackweights.methods.method import MethodEntry, Selection
+from stackweights.methods.method import MethodEntry
 from stackweights.methods.values.selection import ValueSelection
 from stackweights.metrics.metric import Metric
 from stackweights.problems.problem import (
@@ -65,7 +65,7 @@ class _OfValues(Problem):
     def baselines(self, data: Dataset, metric: Metric) -> Baselines:
         return ValueBaselines(data, metric)
 
-    def selection(self, data: Dataset) -> Selection:
+    def selection(self, data: Dataset) -> ValueSelection:
         return ValueSelection(data)
 
     def errors(self, truth: Truth, prediction: Prediction) -> Floats:
