@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -75,15 +74,6 @@ class Benchmark:
             names = [row.variant, _LOSSES[row.metric], _PEERS[row.peer]]
             yield names + _summarise(chosen, ours, theirs)
 
-    def with_history(self) -> Iterator[list[str]]:
-        for variant in ("full", "small", "noisy"):
-            for metric in ("log_loss", "accuracy"):
-                chosen = self.cases(variant)
-                ours = [self.auto_loss(case, metric) for case in chosen]
-                theirs = [self.auto_loss(case, metric, prior=False) for case in chosen]
-                names = [variant, _LOSSES[metric], "auto without the prior"]
-                yield names + _summarise(chosen, ours, theirs)
-
 
 def _summarise(chosen: Sequence[Case], ours: Sequence[float], theirs: Sequence[float]) -> list[str]:
     """Ratios are geometric means, with a standard error over the sets."""
@@ -106,11 +96,9 @@ def main() -> None:
         default=Path(".cache/quality"),
         help="where trained profiles and AutoGluon's weights are kept between runs",
     )
-    parser.add_argument("--prior", action="store_true", help="also measure the ordering prior")
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.data, arguments.cache)
-    rows = chain(benchmark.against_peers(), benchmark.with_history() if arguments.prior else ())
-    print_table(_HEADER, rows)
+    print_table(_HEADER, benchmark.against_peers())
 
 
 if __name__ == "__main__":

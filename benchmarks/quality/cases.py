@@ -27,7 +27,6 @@ class Case:
     labels: np.ndarray
     test_scores: np.ndarray
     test_labels: np.ndarray
-    algorithms: tuple[str, ...] = ()
 
     @property
     def is_check(self) -> bool:
@@ -58,8 +57,7 @@ def cases(data: Path, cache: Path, variant: str) -> Iterator[Case]:
             path = cache / variant / f"{name}.npz"
             profile = cached(path, lambda name=name: kinds.build(variant, data, name))
         arrays = (profile[key] for key in ("scores", "labels", "test_scores", "test_labels"))
-        algorithms = tuple(map(str, profile.get("algorithms", ())))
-        yield _degrade(Case(variant, name, families[name], *arrays, algorithms))
+        yield _degrade(Case(variant, name, families[name], *arrays))
 
 
 def _degrade(case: Case) -> Case:
