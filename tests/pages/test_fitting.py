@@ -159,8 +159,9 @@ def test_messages_name_controls_and_users_text_stays_text(server, open_page, tmp
 
 def test_a_fit_by_keyboard_alone(server, open_page, wide_file):
     page = open_page(server.url)
-    tab_to(page, page.locator("#chooser"))
+    # Playwright takes a moment to start catching the dialog, so it is asked to before the key.
     with page.expect_file_chooser() as opened:
+        tab_to(page, page.locator("#chooser"))
         page.keyboard.press("Space")
     opened.value.set_files(wide_file)
     tab_to(page, page.get_by_label("Role of column net"))

@@ -78,10 +78,18 @@ class Postgres:
     def create_database(self):
         """The URL of a new, empty database."""
         name = f"test_{uuid.uuid4().hex}"
-        server = f"postgresql://stackweights@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self._url_of(name)
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _url_of(self, name):
+        return f"postgresql://stackweights@127.0.0.1:{self.port}/{name}"
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url_of("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def _run(self, program, *arguments):
         done = subprocess.run(

@@ -17,8 +17,10 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    """An empty Postgres database."""
-    return postgres.create_database()
+    """An empty Postgres database. Its files are quick to delete only until they reach the disk."""
+    url = postgres.create_database()
+    yield url
+    postgres.drop_database(url)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -101,7 +101,7 @@ def test_shutdown_requeues_what_it_cannot_finish(start_service, database):
 
 
 def test_a_job_past_its_time_fails(start_server):
-    server = start_server(max_fit_seconds=5)
+    server = start_server(max_fit_seconds=2)
     error = wait_for_job(server, submit(server, endless_body()))["error"]
     assert (error["code"], error["status"]) == ("time_limit", 422)
 
