@@ -10,14 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from stackweights.core.dataset import Floats, Scores
+from stackweights.core.dataset import Floats, Scores, even_draws
 from stackweights.core.errors import Notice, show
 from stackweights.core.fields import Fields
 from stackweights.formulas.recipe import Recipe
 
 _MOST_ROWS = 1_000
-# Steps of the golden ratio cover the rows evenly, whatever period they may have.
-_SPREAD = np.arange(_MOST_ROWS) * (5**0.5 - 1) / 2 % 1
+_SPREAD = even_draws(_MOST_ROWS)
 _MOST_CELLS = 100_000
 _CHANCE = 1e-5  # of a false alarm, for one model and one check
 _MOST_CLASSES_WITH_MEANS = 32

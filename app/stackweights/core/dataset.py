@@ -175,7 +175,7 @@ class Dataset:
         counts = np.bincount(self.strata, minlength=self.n_classes)
         share = np.maximum(wanted / self.n_rows, wanted / (4 * len(counts) * (counts + 1)))
         chance = np.minimum(share, 1.0)[self.strata]
-        rows = np.flatnonzero(np.random.default_rng(0).random(self.n_rows) < chance)
+        rows = np.flatnonzero(even_draws(self.n_rows) < chance)
         sample = self.take(rows)
         weights = sample.weights / chance[rows]
         return replace(sample, weights=weights / weights.sum())
@@ -202,6 +202,15 @@ def neutral_scores(types: Sequence[str], target: Target) -> Floats:
     share = 1 / target.width if target.has_one_label else 0.5
     full = {"probability": share, "vote": share, "percent": 100 * share}
     return np.array([full.get(kind, 0.0) for kind in types])
+
+
+def even_draws(count: int) -> Floats:
+    """Numbers from 0 to 1 to sample rows by. Steps of the golden ratio suit rows of any period.
+
+    Random ones would be no good: simulated labels often come from the very same seed.
+    """
+    steps = np.arange(count) * ((5**0.5 - 1) / 2)
+    return np.asarray(steps - np.floor(steps))
 
 
 def row_blocks(scores: Floats) -> Iterator[slice]:

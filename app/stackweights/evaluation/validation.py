@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset
+from stackweights.core.dataset import Dataset, even_draws
 from stackweights.core.parallel import map_folds
 from stackweights.core.splits import Split, make_splits
 from stackweights.core.target import Prediction
@@ -46,15 +46,15 @@ def outer_splits(data: Dataset, seed: int, every_row: bool = False) -> list[Spli
             has_enough_groups
             and (tested[np.bincount(data.strata) > 0] >= _CLASS_ROWS_FOR_ONE_SPLIT).all()
         ):
-            return [_lighten(last, seed, bool(data.target.classes))]
+            return [_lighten(last, bool(data.target.classes))]
     return splits
 
 
-def _lighten(split: Split, seed: int, has_classes: bool) -> Split:
+def _lighten(split: Split, has_classes: bool) -> Split:
     if len(split.train) < _MANY_TRAINING_ROWS:
         return split
     share = _SHARE_OF_MANY_ROWS if has_classes else _ROWS_FOR_NUMBERS / len(split.train)
-    kept = np.random.default_rng(seed).random(len(split.train)) < share
+    kept = even_draws(len(split.train)) < share
     return Split(split.train[kept], split.test)
 
 

@@ -103,6 +103,7 @@ class Recipe:
             ranked, values = apply_in_blocks(self.formula, scores)
         else:
             ranked, values = self.gaps.apply(self.formula, scores)
+        values = np.ascontiguousarray(values)  # as callers' own libraries expect
         if not self.classes:
             return Prediction(values)
         return Prediction(values, self.decision.decide(ranked, values, self.target))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stackweights.core.dataset import Floats, Indices
+from stackweights.core.dataset import Floats, Indices, even_draws
 from stackweights.core.target import Labelled
 from stackweights.formulas.calibration import Calibration
 
@@ -44,7 +44,7 @@ def _sample_rows(logits: Floats, labels: Indices) -> Indices:
     counts = np.bincount(labels)
     per_class = max(200, _MOST_CELLS // logits.shape[1] ** 2)
     chance = (per_class / np.maximum(counts, 1))[labels]
-    return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chance)
+    return np.flatnonzero(even_draws(len(labels)) < chance)
 
 
 def _over_classes(left: Floats, right: Floats) -> Floats:

@@ -90,16 +90,18 @@ def with_doubts(gaps: Gaps, formula: Formula, data: Dataset, importance: Floats)
     doubted = np.flatnonzero(complete & (importance >= _WORTH_DOUBTING))
     if not len(doubted) or np.count_nonzero(gaps.consulted(formula)) < 2:
         return gaps
-    n_rows = min(data.n_rows, max(50, min(_DOUBT_ROWS, _SAMPLE_CELLS // data.scores[0].size)))
-    rows = np.arange(n_rows) * data.n_rows // n_rows
+    # Large data can afford more rows, and a rare class needs them.
+    cells = max(min(_DOUBT_ROWS * data.scores[0].size, _SAMPLE_CELLS), data.scores.size // 12)
+    sample = data.thinned(min(cells, 4 * _SAMPLE_CELLS), fewest_rows=50)
+    n_rows = sample.n_rows
     # The same rows with every model, and then without each of the doubted.
-    scores = data.given.take(np.tile(rows, 1 + len(doubted)))
+    scores = sample.given.take(np.tile(np.arange(n_rows), 1 + len(doubted)))
     present = np.ones(scores.values.shape[:2], bool) if scores.present is None else scores.present
     present[np.arange(n_rows, len(scores)), doubted.repeat(n_rows)] = False
     found = gaps.apply(formula, scores.keeping(present, data.target))[1]
     whole, without = found[:n_rows], found[n_rows:].reshape(len(doubted), n_rows, -1)
     doubts = np.zeros(data.n_models)
-    doubts[doubted] = 1 / _best_powers(without, whole, data.weights[rows]) - 1
+    doubts[doubted] = 1 / _best_powers(without, whole, sample.weights) - 1
     return replace(gaps, doubts=doubts)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Indices
+from stackweights.core.dataset import Dataset, Floats, Indices, even_draws
 
 _FEWEST_ROWS = 500
 # Keeps rows that the pool is sure of from being left out altogether.
@@ -29,7 +29,7 @@ class Cells:
             rows = np.broadcast_to(np.arange(n_rows), (n_labels, n_rows))
             return cls(rows, data.labels.T.astype(np.float64, order="C"), counts[rows])
         sizes = np.abs(residuals.T, order="C") + _SMALLEST_SURPRISE
-        priorities = sizes * counts / (1 - np.random.default_rng(0).random(n_rows))
+        priorities = sizes * counts / (1 - even_draws(n_rows))
         order = np.argpartition(-priorities, size, axis=1)
         rows, labels = np.sort(order[:, :size], axis=1), np.arange(n_labels)[:, None]
         bar, sizes = priorities[labels, order[:, size, None]], sizes[labels, rows]
