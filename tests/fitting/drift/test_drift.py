@@ -135,3 +135,12 @@ def test_a_regressor_that_broke_is_left_out():
     assert len(drifted(result)) == 1
     assert result.combiner.required_models == ("model_1", "model_2")
     assert result.combiner.method["half_life"] in ("P999D", "P333D")
+
+
+def test_a_model_that_stopped_being_overconfident_has_not_drifted():
+    scores, labels = simulate(2_000, 4, 2)
+    scores[:1_200, 0] **= 4
+    scores /= scores.sum(axis=2, keepdims=True)
+    result = fit(scores, labels, time=np.arange(2_000))
+    assert not drifted(result)
+    assert "model_0" in result.combiner.required_models

@@ -14,6 +14,7 @@ _FEWEST_ROWS = 15  # on each side of a change
 _SQUARED_SIGMAS = 14.0  # for one model; chance gives the best of M about 2 log M more
 # Of the way from a model's best row to its worst. Plenty of rows make any change significant.
 _SMALLEST_RISE = 0.05
+_SIGMAS_IN_SQUARES = 1.5
 _OWN_PART = 0.3  # of a rise, which the other models do not share
 
 
@@ -32,10 +33,11 @@ def find_declines(data: Dataset, problem: Problem, metric: Metric) -> list[Decli
     assert data.time is not None
     present = np.ones((data.n_rows, data.n_models), bool) if data.present is None else data.present
     baselines, truth = problem.baselines(data, metric), Truth.of(data, np.arange(data.n_rows))
-    ranks = np.zeros(present.shape)
+    ranks, squares = np.zeros((2, *present.shape))
     for j in np.flatnonzero(present.any(axis=0)).tolist():
-        errors = np.abs(problem.errors(truth, baselines.alone(j, data)))
-        ranks[present[:, j], j] = _centred_ranks(errors[present[:, j]])
+        errors = np.abs(problem.errors(truth, baselines.alone(j, data)))[present[:, j]]
+        ranks[present[:, j], j] = _centred_ranks(errors)
+        squares[present[:, j], j] = (errors / (np.quantile(errors, 0.99) or 1)).clip(max=1) ** 2
     totals, others = ranks.sum(axis=1), np.maximum(present.sum(axis=1) - 1, 1)
     sizes = np.bincount(data.time)
     periods = ((np.cumsum(sizes) - sizes) * _PERIODS // data.n_rows)[data.time]
@@ -49,6 +51,8 @@ def find_declines(data: Dataset, problem: Problem, metric: Metric) -> list[Decli
         rises, sigmas = _rises(lags, weights, periods[rows])
         alone = _rises(own, weights, periods[rows])[0]
         is_worse = (np.minimum(rises, alone) > _SMALLEST_RISE) & (rises > _OWN_PART * alone)
+        # A model that stops being overconfident has larger errors on most rows, yet is no worse.
+        is_worse &= _rises(squares[rows, j], weights, periods[rows])[1] > _SIGMAS_IN_SQUARES
         if (sigmas * is_worse).max() > needed:
             found.append(Decline(j, int((periods > (sigmas * is_worse).argmax()).sum())))
     return found
