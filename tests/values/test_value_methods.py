@@ -138,6 +138,7 @@ def test_auto_undoes_a_scale_that_all_models_share(metric, slope, offset):
     assert rmse(found.predict(slope * NEW["scores"] + offset)) < 2.75
 
 
+@pytest.mark.filterwarnings("error")
 def test_auto_uses_a_good_model_that_is_in_another_unit():
     units = [100, 1, 1, 1]
     found = combiner(scores=FIT["scores"] * units)

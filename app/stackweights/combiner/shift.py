@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from stackweights.combiner.wild import find_wild_numbers
 from stackweights.core.dataset import Floats, Scores, even_draws
 from stackweights.core.errors import Notice, show
 from stackweights.core.fields import Fields
@@ -27,7 +28,6 @@ _FEWEST_ROWS = 5
 _ROWS_TO_SEE_A_MOVE = 20
 _ROWS_TO_SEE_NO_SPREAD = 90
 _ROWS_TO_SUMMARISE = 30
-_WILD_WIDTHS = 200
 _UNBOUNDED = ("margin", "value")
 
 
@@ -108,32 +108,14 @@ def summarise_scores(scores: Scores, recipe: Recipe) -> dict[str, Summary]:
 def find_shifts(
     summaries: Mapping[str, Summary], scores: Scores, recipe: Recipe
 ) -> Iterator[Notice]:
-    if not recipe.classes and len(recipe.required_models) < 3:
-        yield from _wild_alone(summaries, scores, recipe)
+    if not recipe.classes:
+        ranges = {name: (one.low, one.high) for name, one in summaries.items()}
+        yield from find_wild_numbers(ranges, scores, recipe)
     for j, values in _sampled(scores, recipe) if len(scores) >= _FEWEST_ROWS else ():
         summary = summaries.get(recipe.models[j])
         if summary and (change := summary.change_in(values, scores.types[j], recipe)):
             message = f"Model {show(recipe.models[j])} {change}."
             yield Notice("score_shift", f"{message} Send scores as at the fit, or fit again.")
-
-
-def _wild_alone(
-    summaries: Mapping[str, Summary], scores: Scores, recipe: Recipe
-) -> Iterator[Notice]:
-    """Fewer than three models have no median to show a wild number, so the fit's range must."""
-    for name in (name for name in recipe.required_models if name in summaries):
-        summary = summaries[name]
-        j, width = recipe.models.index(name), summary.high - summary.low
-        values = scores.values[:, j, scores.values.shape[2] // 2]
-        wild = np.abs(values - summary.high) > (_WILD_WIDTHS * width or np.inf)
-        if scores.present is not None:
-            wild &= scores.present[:, j]
-        for row in np.flatnonzero(wild)[:1]:
-            yield Notice(
-                "wild_scores",
-                f"Model {show(name)} predicts {values[row]:g} at row {row}, but mostly gave "
-                f"{summary.low:g} to {summary.high:g} at the fit. Check that model.",
-            )
 
 
 def _sampled(scores: Scores, recipe: Recipe) -> Iterator[tuple[int, Floats]]:

@@ -1,19 +1,16 @@
 """Signs that predicted numbers are not what their sender thinks they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from stackweights.core.dataset import Dataset, Floats, Mask, Scores, row_blocks
+from stackweights.core.dataset import Dataset, Floats, Mask
 from stackweights.core.errors import Notice, show, show_all
-from stackweights.formulas.values.arithmetic import median_of
 from stackweights.inputs.checks import ALL_IN_SAMPLE
 
 _SAMPLE_CELLS = 200_000
 # A score is wild when it is so many ranges beyond the labels, and beyond the model's usual scores.
 _WILD_RANGES = 10
-# At prediction, when it is this many times further from the row's median than is usual.
-_WILD_SPREADS = 100
 _WILD_LABEL_RANGES = 100
 _FEWEST_ROWS = 20
 _MOST_NAMED = 5
@@ -56,30 +53,6 @@ def inspect_values(data: Dataset) -> Iterator[Notice]:
     yield from _inspect_scales(sample)
     yield from _inspect_accuracy(sample)
     yield from _inspect_crossings(sample)
-
-
-def inspect_disagreement(scores: Scores, models: Sequence[str]) -> Iterator[Notice]:
-    """At prediction, where there are no labels: the models far from all the others on a row."""
-    if len(models) < 3:
-        return
-    firsts: dict[int, tuple[int, float, float]] = {}
-    for rows in row_blocks(scores.values):
-        block = scores.take(rows)
-        values = block.values[:, :, block.values.shape[2] // 2, None]
-        centre = median_of(values, block.present)
-        sizes = np.abs(values[:, :, 0] - centre) * (1 if block.present is None else block.present)
-        spread = median_of(sizes[:, :, None], block.present)
-        usual = spread + spread.mean() + np.abs(centre).mean() / 10 + centre.std()
-        wild = (sizes > _WILD_SPREADS * usual) & (usual > 0)
-        for j in np.flatnonzero(wild.any(axis=0)).tolist():
-            row = int(wild[:, j].argmax())
-            firsts.setdefault(j, ((rows.start or 0) + row, values[row, j, 0], centre[row, 0]))
-    for j, (row, value, middle) in list(firsts.items())[:_MOST_NAMED]:
-        yield Notice(
-            "wild_scores",
-            f"Model {show(models[j])} predicts {value:g} at row {row}, where the models' median "
-            f"is {middle:g}. Check that model, or leave it out with «missing» skip.",
-        )
 
 
 def _inspect_labels(data: Dataset, sample: Dataset) -> Iterator[Notice]:

@@ -14,7 +14,7 @@ from stackweights.core.target import Prediction, Target, Truth
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.level_columns import read_levels
 from stackweights.inputs.values import VALUE_TYPES, read_amounts, read_value_dataset, read_values
-from stackweights.inputs.wild_values import inspect_disagreement, inspect_values
+from stackweights.inputs.wild_values import inspect_values
 from stackweights.methods.method import MethodEntry
 from stackweights.methods.values.selection import ValueSelection
 from stackweights.metrics.metric import Metric
@@ -54,10 +54,6 @@ class _OfValues(Problem):
 
     def read_scores(self, fields: Fields, recipe: Recipe, limits: Limits) -> Scores:
         return read_values(fields, recipe, limits)
-
-    def inspect_scores(self, scores: Scores, recipe: Recipe) -> tuple[Scores, Iterable[Notice]]:
-        used = np.flatnonzero(recipe.formula.used())
-        return scores, inspect_disagreement(scores.select(used), recipe.required_models)
 
     def read_labels(self, fields: Fields, target: Target) -> NDArray[Any]:
         return read_amounts(fields.values["labels"])
