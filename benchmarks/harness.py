@@ -100,6 +100,12 @@ def cpu_timed(job: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
     return timed(job, repeats, clock=time.process_time)
 
 
+def cpu_timed_in_turns(*jobs: Callable[[], Any], turns: int = 5) -> list[float]:
+    """Each job's median CPU seconds. They take turns, so all meet the same load on the machine."""
+    rounds = [[cpu_timed(job, repeats=1)[0] for job in jobs] for _ in range(turns)]
+    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+
+
 def peak_bytes(job: Callable[[], Any]) -> int:
     """The most memory that Python and numpy held for the job at once."""
     tracemalloc.start()

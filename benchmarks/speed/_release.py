@@ -1,6 +1,7 @@
 """One call, timed in this code and in release 0.1.0, each in a process of its own."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -20,14 +21,16 @@ print(cpu_timed(lambda: {call}, repeats={repeats})[0])
 """
 
 
-def beside_release(job: str, setup: str, call: str, repeats: int, target: float) -> Row:
+def beside_release(job: str, setup: str, call: str, repeats: int, turns: int, target: float) -> Row:
     """`setup` and `call` are Python source; `setup` must also warm the call up."""
     program = _PROGRAM.format(setup=setup, call=call, repeats=repeats)
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", _COMMIT, "app"], cwd=_ROOT)
         with tarfile.open(fileobj=BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
-        ours, theirs = (_seconds(program, Path(root) / "app") for root in (_ROOT, folder))
+        packages = _ROOT / "app", Path(folder) / "app"
+        rounds = [[_seconds(program, package) for package in packages] for _ in range(turns)]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     return Row(job, "release 0.1.0", ours, theirs, target)
 
 

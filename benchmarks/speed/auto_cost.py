@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Row, cpu_timed
+from benchmarks.harness import Row, cpu_timed_in_turns
 from benchmarks.peers import autogluon_weights
 from benchmarks.speed._problems import Case
 
@@ -34,10 +34,14 @@ def rows(data: Path) -> Iterator[Row]:
         autogluon_weights(small.scores, small.labels, rounds=1)
     for size, targets in TARGETS.items():
         case = Case.of(data, size)
-        greedy = cpu_timed(partial(plain_greedy, case.scores, case.labels))[0]
-        autogluon = cpu_timed(partial(autogluon_weights, case.scores, case.labels))[0]
-        for evaluate, target in zip((False, True), targets, strict=True):
-            ours = cpu_timed(partial(case.fit, evaluate=evaluate))[0]
+        greedy, autogluon, *fits = cpu_timed_in_turns(
+            partial(plain_greedy, case.scores, case.labels),
+            partial(autogluon_weights, case.scores, case.labels),
+            partial(case.fit, evaluate=False),
+            partial(case.fit, evaluate=True),
+            turns=15 if case.scores.size < 1e6 else 3,
+        )
+        for evaluate, ours, target in zip((False, True), fits, targets, strict=True):
             job = f"auto {'with' if evaluate else 'without'} its report, {case.name}"
             note = f"{ours / autogluon:.2f} times AutoGluon's {autogluon:.3g} s"
             yield Row(job, f"numpy, {ROUNDS} rounds", ours, greedy, target, at_most=True, note=note)

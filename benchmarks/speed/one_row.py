@@ -20,4 +20,5 @@ def rows(data: Path) -> Iterator[Row]:
         setup = _SETUP.format(data=str(data.resolve()), name=name)
         for form in ("array", "dictionary"):
             call = f"fit.combiner.predict_proba({form})"
-            yield beside_release(f"one row, {form}, {name}", setup, call, repeats=1_000, target=5)
+            job = f"one row, {form}, {name}"
+            yield beside_release(job, setup, call, repeats=1_000, turns=5, target=5)

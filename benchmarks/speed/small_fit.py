@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import stackweights
-from benchmarks.harness import Row, cpu_timed, load_profile
+from benchmarks.harness import Row, cpu_timed_in_turns, load_profile
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -17,6 +17,6 @@ def rows(data: Path) -> Iterator[Row]:
         scores, labels, models = profile["scores"][few], profile["labels"][few], profile["names"]
         fit = partial(stackweights.fit, scores, labels, models=models, evaluate=False)
         fit()
-        ours, plain = (cpu_timed(partial(fit, prior=asks), 51)[0] for asks in (True, False))
+        ours, plain = cpu_timed_in_turns(fit, partial(fit, prior=False), turns=101)
         note = f"it adds {1_000 * (ours - plain):.1f} ms"
         yield Row(f"50 rows of {name}", "`prior: false`", ours, plain, at_most=True, note=note)

@@ -16,4 +16,5 @@ stackweights.fit(scores[:, :4], labels, method="type2", evaluate=False)
 def rows(data: Path) -> Iterator[Row]:
     setup = _SETUP.format(data=str(data.resolve()))
     call = 'stackweights.fit(scores, labels, method="type3")'
-    yield beside_release("type 3 with its defaults, letter", setup, call, repeats=1, target=3)
+    job = "type 3 with its defaults, letter"
+    yield beside_release(job, setup, call, repeats=1, turns=3, target=3)

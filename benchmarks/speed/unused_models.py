@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import stackweights
-from benchmarks.harness import Row, cpu_timed, simulate
+from benchmarks.harness import Row, cpu_timed_in_turns, simulate
 
 MODELS, NEEDED = 1_500, 5
 
@@ -19,9 +19,7 @@ def rows(data: Path) -> Iterator[Row]:
     note = f"they use {len(needed)} and {len(narrow.required_models)} models"
     for n_rows in (1, 2_000):
         batch = {name: values[:n_rows] for name, values in needed.items()}
-        seconds = (
-            cpu_timed(partial(combiner.predict_proba, batch), repeats=300)[0]
-            for combiner in (wide, narrow)
-        )
+        jobs = (partial(combiner.predict_proba, batch) for combiner in (wide, narrow))
+        seconds = cpu_timed_in_turns(*jobs, turns=300)
         job = f"{NEEDED} of {MODELS:,} models, a batch of {n_rows:,}"
         yield Row(job, f"a combiner of those {NEEDED}", *seconds, 1.5, at_most=True, note=note)
