@@ -19,7 +19,8 @@ from stackweights.solvers.pools import HELD
 
 # Above this, with many classes, a component must do well on a sample to be fitted on every row.
 _CELLS_WORTH_A_TRIAL = 1_000_000
-_TRIAL_CELLS = 300_000
+_TRIAL_CELLS, _TRIAL_ROWS = 300_000, 200
+_RETRIAL = 3  # times as large
 _GAIN_TO_QUALIFY = 0.01  # of the loss
 _CLEAR_SIGMAS = 4.0
 
@@ -37,7 +38,10 @@ def contenders(inputs: Inputs) -> set[str]:
     is_large = data.n_classes > MANY_CLASSES and data.scores.size > _CELLS_WORTH_A_TRIAL
     if not is_large or not inputs.has_signal:
         return names
-    names -= _losers_on_a_sample(inputs)
+    names -= _losers_on_a_sample(inputs, 1)
+    # This pool costs the most, and so few rows let it qualify by luck.
+    if "calibrated_pool" in names and data.n_rows > _RETRIAL**2 * _TRIAL_ROWS:
+        names -= _losers_on_a_sample(inputs, _RETRIAL) & {"calibrated_pool"}
     return names | {"calibrated_pool"} if _has_experts(inputs) else names - {"corrected_pool"}
 
 
@@ -81,12 +85,12 @@ def _fit_pools(
     return parts, base, ridge
 
 
-def _losers_on_a_sample(inputs: Inputs) -> set[str]:
+def _losers_on_a_sample(inputs: Inputs, size: int) -> set[str]:
     """Those that add nothing to the geometric pool.
 
     With their offsets held at 0, the pools have too few weights to need held-out rows.
     """
-    sample = inputs.thinned(_TRIAL_CELLS, fewest_rows=200)
+    sample = inputs.thinned(size * _TRIAL_CELLS, fewest_rows=size * _TRIAL_ROWS)
     names = {"calibrated_pool", "geometric_pool", "plain_mean"}
     parts = _fit_pools(sample, Folds([], sample.counts, False), names, ridge=HELD)[0]
     each = sample.probabilities(slice(None), np.arange(inputs.data.n_models))
