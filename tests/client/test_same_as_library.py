@@ -55,6 +55,7 @@ REQUESTS = {
     "layout": (SCORES.transpose(0, 2, 1), CODES, {"layout": "sample_class_model"}),
     "leading gaps": (LATE_START, CODES, {"time": DAYS}),
     "zoned time": (SCORES, CODES, {"time": DAYS.dt.tz_localize("Asia/Tokyo")}),
+    "periods": (SCORES, CODES, {"time": DAYS.dt.to_period("W"), "half_life": "P14D"}),
     "row fields": (
         SCORES,
         CODES,
@@ -108,6 +109,14 @@ def test_a_fit_and_its_predictions(client, scores, labels, fields, monkeypatch):
         found = client.predict_with_proba(combiner, scores, layout=fields.get("layout"))
         np.testing.assert_array_equal(found[0], expected[0], strict=True)
         np.testing.assert_allclose(found[1], expected[1], atol=1e-12)
+
+
+def test_one_row_of_a_frame_is_matched_by_name(client):
+    frame = pd.DataFrame(PAIRS[:, :, 1], columns=list("abc"))
+    fit = client.fit(frame, BITS, method="weighted_vote")
+    row, expected = frame.iloc[5, ::-1], fit.combiner.predict_proba(frame)[[5]]
+    np.testing.assert_allclose(fit.combiner.predict_proba(row), expected)
+    np.testing.assert_allclose(client.predict_proba(fit.id, row), expected)
 
 
 def test_the_default_method_and_a_threshold(client):

@@ -243,7 +243,8 @@ def test_iso_times_order_rows_as_numbers_do():
     moments = pd.Timestamp("2024-03-01", tz="UTC") + pd.to_timedelta(hours, unit="h")
     zones = [m.tz_convert("Asia/Tokyo" if m.hour % 2 else "UTC").isoformat() for m in moments]
     expected = fit(time=hours, method="equal", evaluate=True).report["held_out"]
-    for time in (zones, pd.Series(moments), moments.tz_localize(None).to_numpy()):
+    local = moments.tz_localize(None)
+    for time in (zones, pd.Series(moments), local.to_numpy(), local.to_period("h")):
         assert fit(time=time, method="equal", evaluate=True).report["held_out"] == expected
 
 

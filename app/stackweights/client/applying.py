@@ -25,6 +25,7 @@ from stackweights.core.dataset import Expected, Floats, Label
 from stackweights.core.errors import InputError
 from stackweights.core.fields import Fields
 from stackweights.fitting.evaluating import Evaluation, listed_combiners
+from stackweights.inputs.arrays import is_series, record_if_row
 from stackweights.inputs.row_fields import check_indexes_agree
 
 
@@ -123,12 +124,13 @@ class Applying:
         return answer
 
     def _by_name_if_listed(self, scores: Any, combiner: object, layout: str | None) -> Any:
-        if not starts_with_array(scores):
+        if not (starts_with_array(scores) or is_series(scores)):
             return scores
         if isinstance(combiner, str):
             known = self.combiners.get(combiner).combiner
         else:
             known = Combiner.from_dict(document_of(combiner))
+        scores = record_if_row(scores, known.models)
         return name_listed_models(scores, layout, Expected((), 0, known.models))
 
     def _compute(self, path: str, fields: Mapping[str, Any], binary: bool = True) -> Any:

@@ -21,7 +21,7 @@ from stackweights.core.errors import InputError, show
 from stackweights.core.fields import as_list
 from stackweights.fitting.result import FitResult
 from stackweights.inputs.arrays import named_columns, stacked_outputs
-from stackweights.inputs.labels import is_missing
+from stackweights.inputs.labels import is_missing, start_if_period
 from stackweights.inputs.layouts import is_list_of_models, model_names
 from stackweights.metrics.users.declaration import Metric
 
@@ -157,7 +157,7 @@ def _plain(value: Any, field: str, depth: int = 0) -> Any:
         return value
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if isinstance(value, date):
+    if isinstance(value := start_if_period(value), date):
         return value.isoformat()
     if isinstance(value, timedelta):
         return f"PT{value.total_seconds():f}S"

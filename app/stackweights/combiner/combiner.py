@@ -25,6 +25,7 @@ from stackweights.core.target import Label
 from stackweights.exports import export_combiner, format_of
 from stackweights.formulas.decision import Threshold
 from stackweights.formulas.recipe import Recipe
+from stackweights.inputs.arrays import record_if_row
 from stackweights.problems.problem import Answer
 
 
@@ -151,7 +152,7 @@ class Combiner:
             raise InputError("wrong_problem", message, "combiner")
 
     def _warning_answer(self, scores: Any, **options: object) -> Answer:
-        answer = self._answer({"scores": scores, **options})
+        answer = self._answer({"scores": record_if_row(scores, self.models), **options})
         for notice in answer["warnings"]:
             warnings.warn(f"{notice.message} [{notice.code}]", UserWarning, stacklevel=3)
         return answer

@@ -1,7 +1,7 @@
 """Nested lists, records and data frames as arrays and named columns."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
@@ -38,6 +38,15 @@ def named_columns(value: Any) -> dict[Any, Any] | None:
             raise InputError("ragged_scores", f"{message} Give each the same keys.", "scores")
         return {key: [record.get(key) for record in value] for key in keys}
     return None
+
+
+def is_series(value: Any) -> bool:
+    return hasattr(value, "iloc") and value.ndim == 1
+
+
+def record_if_row(scores: Any, models: Sequence[str]) -> Any:
+    """One row of a pandas frame is a series, whose index names the models."""
+    return [scores.to_dict()] if is_series(scores) and scores.index.isin(models).any() else scores
 
 
 def stacked_outputs(outputs: list[Any]) -> NDArray[Any]:

@@ -185,7 +185,12 @@ def _plain(value: Any) -> Any:
     value = single(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return None if is_missing(value) else value
+    return None if is_missing(value) else start_if_period(value)
+
+
+def start_if_period(value: Any) -> Any:
+    """A pandas period, such as a month, counts as its first moment."""
+    return getattr(value, "start_time", value)
 
 
 def _kind(value: Any) -> type:

@@ -26,8 +26,8 @@ def has_several_labels(fields: Fields) -> bool:
     try:
         table = read_label_table(given, None)[0]
     except InputError as error:
-        message = f"{error.template} For classes or numbers, give one value for each row."
-        raise InputError("invalid_value", message, "labels") from None
+        fix = "For classes or numbers, give one value for each row, and fit each target apart."
+        raise InputError("invalid_value", f"{error.template} {fix}", "labels") from None
     if (table.sum(axis=1) == 1).all() and name_in(fields.values.get("metric")) != "f1_micro":
         raise InputError(
             "invalid_value",
