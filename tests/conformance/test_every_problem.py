@@ -42,6 +42,29 @@ def test_scores_by_model_name_are_scores_in_an_array(problem):
 
 
 @each_problem
+@pytest.mark.filterwarnings("ignore:.*fallback_rows")
+@pytest.mark.parametrize("max_models", [1, None])
+def test_a_model_is_down_alike_when_left_out_null_or_nan(problem, max_models):
+    fields = example(problem)
+    combiner = stackweights.fit(**fields, max_models=max_models, evaluate=False).combiner
+    others = {name: fields["scores"][:4, j] for j, name in enumerate(MODELS)}
+    down = combiner.required_models[0]
+    nans = others.pop(down) * np.nan
+    expected = combiner.predict(others | {down: nans}, missing="skip")
+    for form in ({}, {down: None}, {down: [None] * 4}):
+        np.testing.assert_array_equal(combiner.predict(others | form, missing="skip"), expected)
+
+
+def test_a_warning_tells_of_rows_that_nothing_stands_in_for():
+    fields = example("multilabel")
+    combiner = stackweights.fit(**fields, max_models=1, evaluate=False).combiner
+    spare = next(name for name in MODELS if name not in combiner.required_models)
+    with pytest.warns(UserWarning, match="every row gets the base rate"):
+        found = combiner.predict_proba({spare: fields["scores"][:1, 0]}, missing="skip")
+    np.testing.assert_allclose(found[0], fields["labels"].mean(axis=0), atol=0.01)
+
+
+@each_problem
 @pytest.mark.parametrize(
     ("field", "values"),
     [("folds", np.arange(300) % 4), ("groups", np.arange(300) // 5), ("time", np.arange(300))],

@@ -109,3 +109,11 @@ def test_orderings_of_regressors_count_less_as_rows_grow():
 
     assert lead(20) > 0.02
     assert abs(lead(2_000)) < 0.002
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_stands_aside_on_a_fold_that_has_no_score():
+    scores, labels = simulate(30, 2, 2)
+    scores[1:] = np.nan
+    held_out = fit(scores, labels, missing="skip").report["held_out"]
+    assert np.isfinite(held_out["combiner"]["log_loss"])

@@ -8,7 +8,7 @@ import numpy as np
 from stackweights.combiner.conformal import Conformal, read_coverage
 from stackweights.combiner.shift import Summary, find_shifts
 from stackweights.core.dataset import Scores
-from stackweights.core.errors import InputError, Notice, nearest, show
+from stackweights.core.errors import InputError, Notice, nearest, show, show_all
 from stackweights.core.fields import Fields
 from stackweights.core.limits import Limits
 from stackweights.core.target import Prediction
@@ -16,7 +16,7 @@ from stackweights.formulas.decision import Threshold
 from stackweights.formulas.multilabel.thresholds import LabelThresholds
 from stackweights.formulas.recipe import Recipe
 from stackweights.inputs.absences import read_abstain, skips, with_blanks
-from stackweights.inputs.arrays import named_columns
+from stackweights.inputs.arrays import named_columns, to_array
 from stackweights.inputs.row_fields import check_indexes_agree
 from stackweights.problems.choosing import problem_named
 from stackweights.problems.problem import Answer
@@ -37,12 +37,14 @@ def answer_for(
     coverage = read_coverage(fields, recipe.target, conformal)
     check_indexes_agree({"scores": fields.values["scores"]})
     fitted = recipe
-    recipe, fields = _without_unused_models(*with_gaps_settled(recipe, fields))
+    recipe, fields = with_gaps_settled(recipe, fields)
+    fields, outage = _with_nulls_if_all_are_down(recipe, fields)
+    recipe, fields = _without_unused_models(recipe, fields)
     recipe = _with_threshold(recipe, fields)
     scores, warnings = problem.inspect_scores(problem.read_scores(fields, recipe, limits), recipe)
     prediction = predict_checked(recipe, scores)
     answer = problem.answer(prediction, recipe.target)
-    answer["warnings"] = [*warnings, *find_shifts(summaries, scores, recipe)]
+    answer["warnings"] = [*outage, *warnings, *find_shifts(summaries, scores, recipe)]
     if coverage is not None and conformal is not None:
         answer.update(conformal.answer(coverage, scores, prediction, recipe))
         answer["warnings"] += conformal.warnings(scores, recipe)
@@ -85,6 +87,24 @@ def with_gaps_settled(recipe: Recipe, fields: Fields) -> tuple[Recipe, Fields]:
     skip_by_default = recipe.skips or abstain is not None
     fields = with_blanks(fields, recipe.abstain if abstain is None else abstain, skip_by_default)
     return recipe.skipping(skips(fields)), fields
+
+
+def _with_nulls_if_all_are_down(recipe: Recipe, fields: Fields) -> tuple[Fields, list[Notice]]:
+    """Models that cannot stand in still show how many rows there are."""
+    columns = named_columns(fields.values["scores"]) if recipe.skips else None
+    if not columns or not columns.keys() <= set(recipe.models):
+        return fields, []
+    sent = [name for name, part in columns.items() if part is not None]
+    if not sent or any(map(recipe.expects().reads, sent)):
+        return fields, []
+    part = columns[sent[0]]
+    values = next(iter((named_columns(part) or {}).values()), part)
+    nulls = {recipe.required_models[0]: [None] * len(to_array(values, "«scores»"))}
+    message = (
+        f"«scores» lacks {show_all(recipe.required_models)}, and no other model can stand in, so "
+        "every row gets the base rate."
+    )
+    return Fields({**fields.values, "scores": nulls}, ""), [Notice("fallback_rows", message)]
 
 
 def predict_checked(recipe: Recipe, scores: Scores) -> Prediction:

@@ -41,7 +41,7 @@ def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]
         n_rows = next(len(part) for part in parts if part is not None)
         values = np.zeros((n_rows, len(names), len(expected.classes)))
         for j in (j for j, name in enumerate(names) if expected.reads(name)):
-            if (part := parts[j]) is None or _is_all_null(part):
+            if (part := parts[j]) is None or is_all_null(part):
                 values[:, j] = np.nan
                 continue
             types[j] = _fill(values[:, j], names[j], part, types[j], expected)
@@ -57,7 +57,7 @@ def assemble(arranged: Arranged, expected: Expected, declared: Mapping[str, str]
     return Assembled(scores, skipped, tuple(columns), tuple(warnings))
 
 
-def _is_all_null(part: NDArray[Any]) -> bool:
+def is_all_null(part: NDArray[Any]) -> bool:
     """Nulls alone do not show how many scores a row would have had."""
     return part.ndim == 1 and all(map(is_missing, part))
 

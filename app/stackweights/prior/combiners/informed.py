@@ -35,7 +35,8 @@ class Informed:
 def _most_share(data: Dataset) -> float:
     """0 for data unlike that of training. Unlabelled rows tell `auto` more than they tell it."""
     is_small = data.n_models <= _MOST_MODELS and 0 < data.scores.size <= _MOST_CELLS
-    if not is_small or data.unlabelled or np.ptp(data.labels) == 0:
+    has_scores = data.present is None or data.present.any()
+    if not (is_small and has_scores) or data.unlabelled or np.ptp(data.labels) == 0:
         return 0.0
     return float(np.interp(data.n_rows, _FADING, (1, 0)))
 

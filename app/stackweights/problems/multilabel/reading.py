@@ -22,7 +22,7 @@ from stackweights.inputs.labels import match_classes, read_classes
 from stackweights.inputs.layouts import LAYOUTS, Arranged, arrange
 from stackweights.inputs.row_fields import dataset_of
 from stackweights.inputs.score_types import SCORE_TYPES, recognise_column
-from stackweights.inputs.scores import assemble, skipped_notices
+from stackweights.inputs.scores import assemble, is_all_null, skipped_notices
 from stackweights.problems.multilabel.labels import rarest_labels, read_label_table
 
 
@@ -84,6 +84,8 @@ def _arrange(fields: Fields, expected: Expected, layout: str | None) -> Arranged
     arranged = arrange(given, layout, expected)
     parts = []
     for name, part in zip(arranged.names, arranged.parts, strict=True):
+        if part is not None and is_all_null(part):
+            part = np.full((len(part), len(classes)), np.nan)
         if part is not None and part.shape[1:] != (len(classes),):
             raise InputError(
                 "class_count_mismatch",
