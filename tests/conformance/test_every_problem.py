@@ -1,5 +1,6 @@
 """What holds for every registered problem. Each needs an example in `support/problems`."""
 
+import runpy
 from functools import cache
 
 import numpy as np
@@ -53,6 +54,16 @@ def test_a_model_is_down_alike_when_left_out_null_or_nan(problem, max_models):
     expected = combiner.predict(others | {down: nans}, missing="skip")
     for form in ({}, {down: None}, {down: [None] * 4}):
         np.testing.assert_array_equal(combiner.predict(others | form, missing="skip"), expected)
+
+
+@each_problem
+def test_the_python_export_takes_a_model_of_nulls(problem, tmp_path):
+    combiner, scores = fitted(problem).combiner, example(problem)["scores"][:4]
+    named = dict(zip(MODELS, scores.swapaxes(0, 1), strict=True))
+    named[combiner.required_models[0]] = [None] * 4
+    combiner.export(tmp_path / "combiner.py", missing="skip")
+    exported = runpy.run_path(tmp_path / "combiner.py")["predict"](named)
+    np.testing.assert_allclose(exported, combiner.predict(named, missing="skip"))
 
 
 def test_a_warning_tells_of_rows_that_nothing_stands_in_for():

@@ -187,7 +187,11 @@ def match_names(
         if not ranked:
             offered = show_all(model.names[0] for model in models) or "no scores"
             message = f"No file has scores of model {show(name)}; they have {offered}."
-            fix = "Add its file, name it with «NAME=FILE», or set «missing» to skip if it is down."
+            fix = "Add its file, or name it with «NAME=FILE». " + (
+                "If it is down, set «missing» to skip."
+                if name in needed
+                else "None of those can stand in for it."
+            )
             raise InputError("missing_model", f"{message} {fix}", "files")
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             raise _clash(name, [model for _, model in ranked])
