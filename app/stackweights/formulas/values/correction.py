@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackweights.core.dataset import Floats
+from stackweights.core.dataset import Floats, row_blocks
 from stackweights.formulas.graph import CLASSES, MODELS, Node, constant, maximum, minimum
 from stackweights.formulas.values.guard import Pack
 
@@ -31,10 +31,12 @@ class Correction:
         bends = np.column_stack([middle - self.knots[0], np.maximum(middle - self.knots, 0)])
         by_level = pack.deviations.swapaxes(1, 2).reshape(-1, len(self.signed))
         terms: Floats = (by_level @ self.signed).reshape(*pool.shape, self.signed.shape[1])
-        terms += (bends @ self.curve)[:, None] + self.intercept
-        terms += np.minimum(pack.spread[:, self.middle, None, None], self.widest) * self.by_spread
-        if pool.shape[1] > 1:
-            terms += (pool - middle)[:, :, None] * self.by_width
+        spread = np.minimum(pack.spread[:, self.middle, None, None], self.widest)
+        for rows in row_blocks(terms):
+            terms[rows] += (bends[rows] @ self.curve)[:, None] + self.intercept
+            terms[rows] += spread[rows] * self.by_spread
+            if pool.shape[1] > 1:
+                terms[rows] += (pool[rows] - middle[rows])[:, :, None] * self.by_width
         return terms
 
     def graph(self, pack: Pack[Node], pool: Node) -> Node:

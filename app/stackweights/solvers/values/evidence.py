@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import nnls
 
-from stackweights.core.dataset import Floats, Indices
+from stackweights.core.dataset import Floats, Indices, row_blocks
 
 _MOST_STEPS = 12
 _SETTLED = 0.2  # the squared length of a step, in standard errors
@@ -163,8 +163,10 @@ def _weigh_evidence(
         bends = (1 + (errors / width) ** 2) ** -1.5 / width
         if errors.shape[1] > 1:  # Few errors are near 0 at an outer level: lean on their mean.
             bends = (bends + bends.mean(axis=0)) / 2
-    rooted = (features * np.sqrt(bends * rows.weights[:, None])[:, :, None]).reshape(-1, size)
-    curvature = rooted.T @ rooted
+    roots, curvature = np.sqrt(bends * rows.weights[:, None]), np.zeros((size, size))
+    for block in row_blocks(features):
+        rooted = (features[block] * roots[block, :, None]).reshape(-1, size)
+        curvature += rooted.T @ rooted
     by_row = np.einsum("nkq,nk->nq", features, slopes * rows.weights[:, None])
     strengths, axes = np.linalg.eigh(curvature)
     kept = strengths > 1e-13 * strengths[-1]
