@@ -38,7 +38,7 @@ def main() -> None:
             for number, fault in enumerate(faults, 1):
                 durability.wait_for_successes(database, options.jobs * number // (len(faults) + 4))
                 if fault == "worker":
-                    durability.kill_during_a_job(workers.pop(0))
+                    durability.kill_during_a_job(workers.pop(0), database)
                     workers.append(start(Worker))
                 elif fault == "server":
                     server.kill()

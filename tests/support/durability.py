@@ -49,12 +49,17 @@ def wait_for_successes(database, number):
     wait_until(lambda: count(database, "jobs WHERE status = 'succeeded'") >= number, seconds=300)
 
 
-def kill_during_a_job(process):
+def kill_during_a_job(process, database):
     """Freeze it to look, so that the job cannot end between the look and the kill."""
+
+    def is_running(event):
+        # A job's end is stored a moment before it is logged.
+        return count(database, f"jobs WHERE status = 'running' AND id = '{event['request_id']}'")
 
     def frozen_in_a_job():
         handle.suspend()
-        if len(process.events("job_started")) > len(process.events("job_ended")):
+        wait_until(lambda: handle.status() == psutil.STATUS_STOPPED, pause=0.001)
+        if any(map(is_running, process.events("job_started")[-1:])):
             return True
         return handle.resume()
 

@@ -28,11 +28,11 @@ def test_on_postgres(start_server, start_worker):
             for process in (server, *workers):
                 process.wait()
             wait_for_successes(database, 10)
-            kill_during_a_job(workers.pop(0))
+            kill_during_a_job(workers.pop(0), database)
             postgres.stop()
             postgres.start()
             wait_for_successes(database, count(database, "combiners") + 10)
-            kill_during_a_job(workers.pop())
+            kill_during_a_job(workers.pop(), database)
             worker = start_worker(**settings)
             paths = submitted.result()
         check_each_ended_once(server, database, paths)
@@ -46,7 +46,7 @@ def test_on_sqlite(start_server, tmp_path):
     with submitting(server.url, JOBS) as submitted:
         for successes in (20, 60):
             wait_for_successes(database, successes)
-            kill_during_a_job(server)
+            kill_during_a_job(server, database)
             server = start_server(**settings)
         paths = submitted.result()
     check_each_ended_once(server, database, paths)
