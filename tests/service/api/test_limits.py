@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
+import stackweights
 from support.http import ASYNC, as_npz, endless_body, error_of, fit_body, metric, submit
 from support.processes import Server, wait_until
 from support.service import running
@@ -143,6 +144,17 @@ def test_a_full_server_says_when_to_return_and_a_hang_up_frees_its_process(start
     wait_until(lambda: not process.is_running(), seconds=30)
     wait_until(lambda: metric(server, "stackweights_jobs", status="succeeded") == 1)
     assert metric(server, "stackweights_requests_total", status="499") == 1
+
+
+def test_a_low_limit_on_fits_does_not_stop_reading_or_predicting(start_server):
+    client, body = start_server(max_fit_seconds=0.001).client, fit_body()
+    fitted = stackweights.fit(body["scores"], body["labels"], evaluate=False)
+    asked = {"combiner": fitted.combiner.to_dict(), "scores": body["scores"] * 2_000}
+    answer = client.post("/predict", json=asked).raise_for_status().json()
+    assert answer["labels"] == fitted.combiner.predict(body["scores"]).tolist() * 2_000
+    blank = gzip.compress(b" " * 20 * MIB)
+    refused = client.post("/predict", content=blank, headers={"Content-Encoding": "gzip"})
+    assert error_of(refused, 422)["code"] == "invalid_json"
 
 
 def test_a_fit_past_its_time_is_stopped_and_open_requests_are_bounded(start_server):

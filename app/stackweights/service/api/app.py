@@ -45,6 +45,8 @@ _ROUTERS = (
     prior.router,
     status.router,
 )
+# A low limit on fits must not cut short a prediction, or the reading that finds a body's fault.
+_LEAST_READING_SECONDS = 60.0
 _DESCRIPTION = """\
 Post models' out-of-fold scores and the labels to `/fit-weights`. The answer holds the best
 combiner and an honest estimate of its gain; `/predict` applies it. `/evaluate` compares stored
@@ -86,7 +88,13 @@ async def _lifespan(
     to_thread.current_default_thread_limiter().total_tokens = settings.max_open_requests
     async with open_runner(settings, database) as runner:
         fit_pool, folder, queue = runner.pool, runner.spool_folder, Queue(runner)
-        readers = Pool(settings, folder, size=fit_pool.size, max_waiting=settings.max_open_requests)
+        readers = Pool(
+            settings,
+            folder,
+            size=fit_pool.size,
+            max_waiting=settings.max_open_requests,
+            least_seconds=_LEAST_READING_SECONDS,
+        )
         service = Service(
             settings, database, Metrics(database, fit_pool), queue, folder, fit_pool, readers
         )

@@ -160,6 +160,7 @@ class Pool:
         size: int,
         max_waiting: int,
         niceness: int = 0,
+        least_seconds: float = 0.0,
     ) -> None:
         self.size = size
         self.waiting = 0
@@ -169,7 +170,8 @@ class Pool:
         running_tasks = _SPAWN.RawValue(ctypes.c_int)
         shared = (running_tasks, spool_folder, settings.log_level, niceness)
         links = [process.Link(_SPAWN.RawValue(process.Progress), *shared) for _ in range(size)]
-        self._slots = [Slot(link, settings.max_fit_seconds) for link in links]
+        seconds = max(settings.max_fit_seconds, least_seconds)
+        self._slots = [Slot(link, seconds) for link in links]
         self._free = list(self._slots)
 
     @property
