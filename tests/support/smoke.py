@@ -18,6 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 import stackweights
 from support.http import ASYNC, wait_for_job
 from support.postgres import Postgres
+from support.problems import PROBLEMS, example
 from support.processes import Server, Worker
 from support.simulated import simulate
 
@@ -35,6 +36,15 @@ def use_the_library():
     assert (
         stackweights.StackedClassifier(members).fit(features, LABELS).score(features, LABELS) > 0.6
     )
+
+
+def fit_each_problem(folder):
+    for problem in PROBLEMS:
+        fields = example(problem)
+        combiner = stackweights.fit(**fields).combiner
+        combiner.save(path := folder / f"{problem}.json")
+        loaded, scores = stackweights.Combiner.load(path), fields["scores"]
+        np.testing.assert_array_equal(loaded.predict(scores), combiner.predict(scores))
 
 
 def use_the_command(folder):
@@ -73,6 +83,7 @@ def main():
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         use_the_library()
+        fit_each_problem(folder)
         use_the_command(folder)
         url = stack.enter_context(Postgres()).create_database()
         stack.callback(Worker(folder, database_url=url).stop)

@@ -47,6 +47,11 @@ def weigh(values: Floats, weights: Floats) -> Floats:
     )
 
 
+def clipped(values: Floats, lowest: float | None, highest: float | None = None) -> Floats:
+    # numpy 2.0 refuses to clip with no bound at all.
+    return np.clip(values, -np.inf if lowest is None else lowest, highest)
+
+
 @dataclass(frozen=True)
 class Finish:
     """The last step of a formula: uncross, and keep in range."""
@@ -56,7 +61,7 @@ class Finish:
     cutoff: float | None = None  # anything below it becomes `lowest`
 
     def apply(self, values: Floats) -> tuple[Floats, Floats]:
-        values = np.clip(uncrossed(values), self.lowest, self.highest)
+        values = clipped(uncrossed(values), self.lowest, self.highest)
         if self.cutoff is not None and self.lowest is not None:
             values[values < self.cutoff] = self.lowest
         return values, values

@@ -6,6 +6,7 @@ import numpy as np
 
 from stackweights.core.dataset import Dataset, Floats, row_blocks
 from stackweights.core.target import Prediction
+from stackweights.formulas.values.arithmetic import clipped
 from stackweights.formulas.values.weighted import WeightedValues
 from stackweights.methods.method import Fitted
 from stackweights.methods.values.basics import alone, finish_for, plain_mean, quantile, weighted_sum
@@ -36,7 +37,7 @@ class ValueBaselines(Baselines):
         # One pass over the rows, where a pass for each model would read them all each time.
         means = np.zeros(data.n_models)
         for rows in row_blocks(data.scores):
-            own = np.clip(data.scores[rows, :, 0], self._finish.lowest, None)
+            own = clipped(data.scores[rows, :, 0], self._finish.lowest)
             means += data.weights[rows] @ metric.errors(data.labels[rows, None], own)
         return np.sqrt(means) if metric.is_root else means
 
@@ -45,7 +46,7 @@ class ValueBaselines(Baselines):
         return Fitted(WeightedValues(weights, constant, weights > 0, finish=self._finish))
 
     def alone(self, model: int, rows: Dataset) -> Prediction:
-        own = np.clip(alone(rows, model), self._finish.lowest, None)
+        own = clipped(alone(rows, model), self._finish.lowest)
         if rows.present is not None:
             own = np.where(rows.present.any(axis=1, keepdims=True), own, self.base_values)
         return Prediction(own)
